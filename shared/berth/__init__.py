@@ -1,0 +1,1 @@
+"""Berth's library: every scheduling decision, with no Redis, Celery or HTTP."""

@@ -1,0 +1,1 @@
+"""Divides a workload's replicas across clusters."""

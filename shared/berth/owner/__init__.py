@@ -1,0 +1,1 @@
+"""The queue owner's state machine: messages and the time go in, instructions come out."""

@@ -1,0 +1,1 @@
+"""Turns a batch of pods and gangs into a plan."""

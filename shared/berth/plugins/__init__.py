@@ -1,0 +1,1 @@
+"""The scheduling rules: one a file, under kube-scheduler's names."""

@@ -1,0 +1,106 @@
+"""What a plugin is. The built-in rules and users' own have this one interface.
+
+A plugin judges many nodes in one call. `nodes` indexes the cluster's columns, and every array that a plugin
+returns has one entry for each node in `nodes`. A plugin keeps no state about the cluster: it reads columns and
+counts, which the cluster keeps current.
+"""
+
+from collections.abc import Collection, Hashable, Iterable, Mapping
+from typing import ClassVar, NamedTuple
+
+from berth.api.meta import Model
+from berth.plugins.events import WILDCARD, Action, Event, Wake
+from berth.state.arrays import Mask, Nodes, Scores
+from berth.state.cluster import Cluster
+from berth.state.pod_info import PodInfo, VolumeChoice
+
+MAX_SCORE = 100
+
+
+class Rejection(NamedTuple):
+    reason: str
+    nodes: Mask
+    """True where the pod cannot go."""
+    curable: bool | Mask = False
+    """Where evicting pods from the node might help."""
+
+
+class Veto(Exception):
+    """The pod fits nowhere, for a cause that has nothing to do with any one node."""
+
+
+class NoArgs(Model):
+    pass
+
+
+class Plugin:
+    """Override the hooks that the rule needs. A profile calls only those that are overridden."""
+
+    name: ClassVar[str]
+    Args: ClassVar[type[Model]] = NoArgs
+    """Its `pluginConfig` arguments. An instance is passed to the constructor."""
+    annotations: ClassVar[frozenset[str]] = frozenset()
+    """The annotations that it reads. The informer drops all others."""
+    events: ClassVar[Mapping[str, Action]] = {WILDCARD: Action.ANY}
+    """By kind, the changes that can undo its rejection."""
+    node_local: ClassVar[bool] = False
+    """Whether its verdict on a node depends on nothing but that node and the pods on it."""
+
+    def __init__(self, args: Model) -> None:
+        pass
+
+    def gate(self, pod: PodInfo) -> str | None:
+        """PreEnqueue: why the pod may not be queued yet. It waits until it is edited."""
+        return None
+
+    def unsupported(self, pod: PodInfo, cluster: Cluster) -> str | None:
+        """A rule of the pod that Berth cannot judge, named. The pod stays pending, and is not `Unschedulable`."""
+        return None
+
+    def prefilter(self, pod: PodInfo, cluster: Cluster) -> Collection[str] | None:
+        """The names of the only nodes worth judging, or None for all. May raise `Veto`."""
+        return None
+
+    def filter(self, pod: PodInfo, cluster: Cluster, nodes: Nodes) -> Iterable[Rejection]:
+        """Where the pod cannot go, and why. A node in several rejections gets all their reasons."""
+        return ()
+
+    def score(self, pod: PodInfo, cluster: Cluster, nodes: Nodes, feasible: Mask) -> Scores | float:
+        """Whole numbers from 0 to 100, or one number for all nodes. Any finite value will do where not `feasible`."""
+        return 0
+
+    def reserve(self, pod: PodInfo, cluster: Cluster, slot: int) -> tuple[VolumeChoice, ...]:
+        """The volumes that the pod takes if it goes to this node."""
+        return ()
+
+    def couples(self, pod: PodInfo) -> bool:
+        """Whether this pod brings a hard rule by which the filter ties it to other pods.
+
+        Two pods of which neither couples must affect each other through their requests alone.
+        """
+        return not self.node_local
+
+    def rivals(self, pod: PodInfo, cluster: Cluster) -> Iterable[PodInfo]:
+        """The placed pods whose eviction could change the filter's verdict on their node."""
+        return cluster.pods.values() if self.couples(pod) else ()
+
+    def hint(self, pod: PodInfo, event: Event, cluster: Cluster) -> Wake:
+        """Whether one of `events` may have undone the rejection. `cluster` is as of the event, or later."""
+        if self.node_local and event.node and not self.accepts(pod, cluster, event.node):
+            return Wake.SKIP
+        return Wake.AFTER_BACKOFF
+
+    def hint_key(self, pod: PodInfo) -> Hashable:
+        """Pods with equal keys get equal answers from `hint` and `accepts`, so the queue asks for one of them."""
+        return pod.shape, frozenset(pod.labels.items()), frozenset(pod.annotations.items()), pod.claims, pod.pinned
+
+    def accepts(self, pod: PodInfo, cluster: Cluster, node: str) -> bool:
+        """Whether the filter passes on one node, or might after a preemption there."""
+        slot = cluster.nodes.slots.get(node)
+        if slot is None:
+            return False
+        rejections = [each for each in self.filter(pod, cluster, slice(slot, slot + 1)) if each.nodes[0]]
+        if not rejections:
+            return True
+        curable = all(each.curable if isinstance(each.curable, bool) else each.curable[0] for each in rejections)
+        return curable and pod.may_preempt and any(each.priority < pod.priority for each in cluster.pods_on(node))

@@ -1,0 +1,63 @@
+"""Profiles: which plugins run at each point, in what order and with what weight."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from berth.plugins.interface import Plugin
+from berth.state.pod_info import PodInfo
+
+
+def overriding(plugins: Iterable[Plugin], hook: str) -> tuple[Plugin, ...]:
+    """Those of the plugins that have a hook of their own under this name."""
+    return tuple(plugin for plugin in plugins if getattr(type(plugin), hook) is not getattr(Plugin, hook))
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    gates: tuple[Plugin, ...]
+    filters: tuple[Plugin, ...]
+    """In order: a node's first failure gives its reasons. Their `unsupported`, `prefilter` and `reserve` run too."""
+    scorers: tuple[tuple[Plugin, int], ...]
+    preempts: bool = True
+
+    @cached_property
+    def plugins(self) -> dict[str, Plugin]:
+        return {plugin.name: plugin for plugin in (*self.gates, *self.filters, *(each for each, _ in self.scorers))}
+
+    @cached_property
+    def holds(self) -> tuple[Plugin, ...]:
+        return overriding(self.filters, "unsupported")
+
+    @cached_property
+    def prefilters(self) -> tuple[Plugin, ...]:
+        return overriding(self.filters, "prefilter")
+
+    @cached_property
+    def reservers(self) -> tuple[Plugin, ...]:
+        return overriding(self.filters, "reserve")
+
+    def couples(self, pod: PodInfo) -> bool:
+        return any(plugin.couples(pod) for plugin in self.filters)
+
+
+@dataclass(frozen=True)
+class Profiles:
+    """A whole scheduler configuration, ready to run."""
+
+    by_name: Mapping[str, Profile]
+    fallback: Profile
+    """For a pod whose scheduler name has no profile of its own."""
+    initial_backoff: float = 1.0
+    max_backoff: float = 10.0
+    fingerprint: str = ""
+    """Equal in two processes only if they decide alike."""
+
+    def of(self, pod: PodInfo) -> Profile:
+        return self.by_name.get(pod.scheduler_name, self.fallback)
+
+    @cached_property
+    def annotations(self) -> frozenset[str]:
+        """Those that some plugin reads."""
+        profiles = (self.fallback, *self.by_name.values())
+        return frozenset().union(*(plugin.annotations for each in profiles for plugin in each.plugins.values()))

@@ -1,0 +1,1 @@
+"""The PriorityQueue, the nominator and the workload forest."""

@@ -1,0 +1,1 @@
+"""The cluster as columns, shapes and counts, with fork, commit and revert."""

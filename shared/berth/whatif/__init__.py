@@ -1,0 +1,1 @@
+"""Questions about a cluster, answered offline by the planner that schedules."""

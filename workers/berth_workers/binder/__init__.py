@@ -1,0 +1,1 @@
+"""Carries out the owner's orders against the API server."""

@@ -1,0 +1,1 @@
+"""Redis streams and Celery, behind the few calls that the roles need."""

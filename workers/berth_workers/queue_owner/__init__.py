@@ -1,0 +1,1 @@
+"""Runs the owner's state machine against the bus and the journal."""
