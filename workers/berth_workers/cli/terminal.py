@@ -1,0 +1,96 @@
+"""Printing. Names and messages come from users' objects, so nothing here reads markup or passes on a control code."""
+
+import json
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+Progress = Callable[[int, int], None]
+"""Told how much is done, and of how much."""
+
+
+def plain(text: str) -> str:
+    """The text on one line, with whatever a terminal would act on spelt out as an escape."""
+    if text.isprintable():
+        return text
+    return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in text)
+
+
+def _write(text: str) -> None:
+    try:
+        sys.stdout.write(text.encode(sys.stdout.encoding or "utf-8", "backslashreplace").decode(sys.stdout.encoding))
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader has what it wanted, as `head` has. The command goes on to its own exit status.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def say(*lines: str) -> None:
+    """Print lines on standard output; with none, an empty one."""
+    _write("\n".join(map(plain, lines)) + "\n")
+
+
+def note(text: str) -> None:
+    """Print a line on standard error."""
+    print(plain(text), file=sys.stderr)
+
+
+def print_json(value: object) -> None:
+    """Indented for a person at a terminal, and compact, which is several times quicker, for a program."""
+    _write(json.dumps(value, indent=2 if sys.stdout.isatty() else None) + "\n")
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, indent: int = 0, most: int = 0) -> None:
+    """Columns as kubectl prints them, never wrapped or cut. With `most`, further rows are only counted."""
+    rows = list(rows)
+    shown = rows[:most] if most and len(rows) > most + 1 else rows
+    cells = [[title.upper() for title in header], *([plain(str(cell)) for cell in row] for row in shown)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    lines = ["   ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    if len(shown) < len(rows):
+        lines.append(f"... and {len(rows) - len(shown):,} more (-o json lists all)")
+    say(*(" " * indent + line for line in lines))
+
+
+def counted(number: int, noun: str) -> str:
+    """`1 pod`, `2,000 pods`."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+@contextmanager
+def progress(title: str) -> Iterator[Progress]:
+    """A bar on standard error, if that is a terminal and the work lasts. It is gone when the block ends."""
+    if not sys.stderr.isatty():
+        yield lambda done, total: None
+        return
+    from threading import Event, Thread
+
+    finished = Event()
+    latest: tuple[int, int | None] = (0, None)
+
+    def report(done: int, total: int) -> None:
+        nonlocal latest
+        latest = (done, total or None)
+
+    def draw() -> None:
+        if finished.wait(0.5):
+            return
+        from rich import progress as bars
+        from rich.console import Console
+
+        columns = (bars.TextColumn("{task.description}", markup=False), bars.BarColumn(), bars.TaskProgressColumn())
+        with bars.Progress(
+            *columns, console=Console(stderr=True), transient=True, auto_refresh=False, redirect_stdout=False
+        ) as bar:
+            task = bar.add_task(plain(title), total=None)
+            while not finished.wait(0.2):
+                bar.update(task, completed=latest[0], total=latest[1], refresh=True)
+
+    drawer = Thread(target=draw, daemon=True)
+    drawer.start()
+    try:
+        yield report
+    finally:
+        finished.set()
+        drawer.join()
