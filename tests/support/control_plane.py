@@ -40,7 +40,7 @@ class ControlPlane(Client):
             stack.callback(self.etcd.kill)
             stack.callback(self.stop)
             self.start()
-            self._original_keys = self._keys()
+            self.keep()
             self._default_namespace = self._etcd_call("range", {"key": _DEFAULT_NAMESPACE})["kvs"][0]["value"]
             self._cleanup = stack.pop_all()
         return self
@@ -91,11 +91,15 @@ class ControlPlane(Client):
         finally:
             self.apiserver.signal(signal.SIGCONT)
 
+    def keep(self):
+        """Let the objects that exist now survive every `wipe`."""
+        self._kept = self._keys()
+
     def wipe(self):
         """Remove every object made since the start. Going through etcd skips finalizers and grace periods."""
         if not self.apiserver.running:
             self.start()
-        steps = [{"request_delete_range": {"key": key}} for key in self._keys() - self._original_keys]
+        steps = [{"request_delete_range": {"key": key}} for key in self._keys() - self._kept]
         steps.append({"request_put": {"key": _DEFAULT_NAMESPACE, "value": self._default_namespace}})
         for first in range(0, len(steps), _ETCD_TRANSACTION_LIMIT):
             self._etcd_call("txn", {"success": steps[first : first + _ETCD_TRANSACTION_LIMIT]})

@@ -25,7 +25,6 @@ _PACKAGES = {
     "helm": "kubernetes-helm",
     "docker-compose": "docker-compose",
     "prometheus": "prometheus",
-    "promtool": "prometheus",
 }
 _OLDEST_REDIS = 7
 

@@ -1,0 +1,29 @@
+"""Ten DaemonSets' pods, each pinned to its node."""
+
+from tests.benchmarks import workloads
+from tests.benchmarks.bench_races import TARGETS
+from tests.benchmarks.race import judge_rate, race, show
+from tests.benchmarks.traffic import name_of
+from tests.support.builders import owned_by, pinned_to
+
+
+def main(small):
+    nodes, daemon_sets = (200, 2) if small else (2000, 10)
+    workload = workloads.build("basic", nodes, pods=0)
+    workload.pending = [
+        workloads.pod(
+            f"daemon{index}-{name}",
+            f"{50 + 10 * index}m",
+            "64Mi",
+            labels={"app": f"daemon{index}"},
+            metadata=owned_by("DaemonSet", f"daemon{index}"),
+            affinity=pinned_to(name),
+            tolerations=[{"operator": "Exists"}],
+        )
+        for index in range(daemon_sets)
+        for name in map(name_of, workload.nodes)
+    ]
+    results = race(workload)
+    show("DaemonSets", results)
+    print("kube-scheduler judges one node for such a pod, so the ceiling may be less than this target:")
+    judge_rate(results, *TARGETS["basic"])

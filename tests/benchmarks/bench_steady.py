@@ -1,0 +1,77 @@
+"""The wait from creation to bind, while `mixed` pods arrive at a steady rate and earlier ones finish."""
+
+import asyncio
+import statistics
+import time
+from typing import NamedTuple
+
+import uvloop
+
+from tests.benchmarks import workloads
+from tests.benchmarks.bench_races import kube_scheduler_rate, workload
+from tests.benchmarks.race import BERTH, KUBE_SCHEDULER, PATIENCE, launched, standing
+from tests.benchmarks.report import against, table
+from tests.benchmarks.traffic import PODS, Traffic, name_of, paced
+
+_SECONDS = 20
+_LIFE_SHARE = 0.25
+"""A pod finishes after this share of the run, so for most of it pods leave as fast as they come."""
+
+
+class Waits(NamedTuple):
+    arrivals_per_s: float
+    median_ms: float
+    p99_ms: float
+    behind_s: float
+    """From the last arrival to the last bind."""
+
+
+def main(small):
+    top, cluster_load = kube_scheduler_rate(small), workload("mixed", small)
+    runs = {}
+    with standing(cluster_load) as cluster:
+        for contender, load in [(KUBE_SCHEDULER, 0.5), (BERTH, 0.5), (BERTH, 2)]:
+            nodes, rate = len(cluster_load.nodes), load * top
+            pods = sorted(workloads.build("mixed", nodes, min(int(rate * _SECONDS), 2 * nodes)).pending, key=name_of)
+            cluster.wipe()
+            with launched(contender, cluster):
+                cluster.create(workloads.pod("first"))  # start-up is the races' matter
+                cluster.wait_until(lambda: cluster.scheduled_condition("first"), "the first bind", PATIENCE)
+                runs[contender, load] = uvloop.run(_measure(cluster, pods, rate))
+    header = ["scheduler", "times kube-scheduler's top rate", "arrivals/s", "median, ms", "p99, ms", "behind, s"]
+    table(header, [[*run, *waits] for run, waits in runs.items()])
+    ours, theirs = runs[BERTH, 0.5], runs[KUBE_SCHEDULER, 0.5]
+    against("times kube-scheduler's median", ours.median_ms / theirs.median_ms, at_most=2)
+    against("times kube-scheduler's 99th percentile", ours.p99_ms / theirs.p99_ms, at_most=1)
+    against("seconds behind, at twice kube-scheduler's top rate", runs[BERTH, 2].behind_s, at_most=1)
+
+
+async def _measure(cluster, pods, rate):
+    by_name, sent, created, bound = {name_of(pod): pod for pod in pods}, {}, [], {}
+
+    async def create(pod):
+        sent[name_of(pod)] = time.monotonic()
+        await traffic.call("POST", PODS, pod)
+        created.append(time.monotonic())
+
+    async def arrive():
+        async for pod in paced(pods, rate):
+            tasks.create_task(create(pod))
+
+    async def finish(pod):
+        await asyncio.sleep(_LIFE_SHARE * len(pods) / rate)
+        if len(bound) < len(pods):
+            await traffic.delete(pod)
+
+    async with Traffic(cluster) as traffic, traffic.watch_bound_pods() as changes, asyncio.TaskGroup() as tasks:
+        tasks.create_task(arrive())
+        async with asyncio.timeout(len(pods) / rate + PATIENCE):
+            async for change, name in changes:
+                if change == "ADDED":
+                    bound[name] = time.monotonic()
+                    if len(bound) == len(pods):
+                        break
+                    tasks.create_task(finish(by_name[name]))
+    percentiles = statistics.quantiles([1000 * (bound[name] - sent[name]) for name in bound], n=100, method="inclusive")
+    arrivals = len(pods) / (created[-1] - min(sent.values()))
+    return Waits(arrivals, percentiles[49], percentiles[98], max(bound.values()) - max(sent.values()))

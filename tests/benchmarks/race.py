@@ -1,0 +1,141 @@
+"""Times schedulers draining the same backlog through a real API server."""
+
+import asyncio
+import contextlib
+import time
+from dataclasses import dataclass
+
+import uvloop
+
+from tests.benchmarks.audit import violations
+from tests.benchmarks.report import against, table
+from tests.benchmarks.traffic import Traffic, for_each, name_of
+from tests.support.control_plane import ControlPlane
+from tests.support.processes import start_berth
+from tests.support.redis_server import RedisServer
+
+CEILING, KUBE_SCHEDULER, BERTH = CONTENDERS = ("ceiling", "kube-scheduler", "berth")
+PATIENCE = 90
+"""Seconds without a bind before a run is given up."""
+_EVENTS_SETTLE = 2
+
+
+@dataclass
+class Result:
+    """Times are seconds from launch. Work starts at the first bind, or at the first eviction if there are any."""
+
+    pods: int
+    start: float
+    last_bind: float
+    last_event: float | None
+    cpu_seconds: float
+    memory_mib: float
+
+    @property
+    def rate(self):
+        return self.pods / (self.last_bind - self.start)
+
+    @property
+    def rate_with_events(self):
+        return self.last_event and self.pods / (self.last_event - self.start)
+
+
+@contextlib.contextmanager
+def standing(workload):
+    """A cluster that holds everything but the pending pods, and that `wipe` returns to that state."""
+    with ControlPlane() as cluster:
+        cluster.create_all(workload.surroundings)
+        cluster.create_all(workload.nodes + workload.running)
+        cluster.keep()
+        yield cluster
+
+
+@contextlib.contextmanager
+def launched(contender, cluster):
+    """Run a scheduler on its default settings, and give the processes whose CPU and memory count."""
+    if contender == CEILING:
+        yield []
+    elif contender == KUBE_SCHEDULER:
+        with cluster.kube_scheduler() as scheduler:
+            yield [scheduler]
+    else:
+        options = ["--kubeconfig", cluster.kubeconfig, "--scheduler-name", "default-scheduler"]
+        with RedisServer() as redis, start_berth("run", *options, "--redis", redis.url) as scheduler:
+            yield [scheduler, redis.process]
+
+
+async def bind_blindly(traffic, workload):
+    """The ceiling: no watch, no decision and no event, only the API server's own work."""
+    homes = [name_of(workload.nodes[index % len(workload.nodes)]) for index in range(len(workload.pending))]
+    await for_each(zip(workload.pending, homes, strict=True), lambda pair: traffic.bind(*pair))
+
+
+def race(workload, contenders=CONTENDERS, *, blind=bind_blindly, meanwhile=None):
+    """Each contender's `Result`. `blind` plays the ceiling, and `meanwhile` makes other traffic throughout."""
+    results = {}
+    with standing(workload) as cluster:
+        for contender in contenders:
+            cluster.wipe()
+            cluster.create_all(workload.pending)
+            results[contender] = uvloop.run(_drain(contender, cluster, workload, blind, meanwhile))
+            if contender != CEILING:
+                broken = violations(workload, cluster.placements())
+                assert not broken, f"{contender} broke {len(broken)} rules, such as {broken[:3]}"
+                written = len(cluster.list("Event", "default", fieldSelector="reason=Scheduled"))
+                if written < len(workload.pending):
+                    assert contender != BERTH, f"only {written} Scheduled events were written"
+                    results[contender].last_event = None  # kube-scheduler drops events under load
+    return results
+
+
+async def _drain(contender, cluster, workload, blind, meanwhile):
+    async with Traffic(cluster) as traffic, traffic.watch_bound_pods() as changes, asyncio.TaskGroup() as tasks:
+        noise = meanwhile and tasks.create_task(meanwhile(traffic, workload))
+        launch = time.monotonic()
+        if contender == CEILING:
+            tasks.create_task(blind(traffic, workload))
+        with launched(contender, cluster) as processes:
+            left, start = len(workload.pending), None
+            async with asyncio.timeout(PATIENCE) as patience:
+                async for change, _ in changes:
+                    if start is None and (change == "ADDED" or workload.evictions):
+                        start, cpu_before = time.monotonic() - launch, _cpu_seconds(processes)
+                    if change == "ADDED":
+                        patience.reschedule(asyncio.get_running_loop().time() + PATIENCE)
+                        if not (left := left - 1):
+                            break
+            last_bind, cpu = time.monotonic() - launch, _cpu_seconds(processes) - cpu_before
+            memory = sum(each.memory_full_info().pss for root in processes for each in root.family()) / 2**20
+            last_event = await _last_event(traffic)
+        if noise:
+            noise.cancel()
+    return Result(len(workload.pending), start, last_bind, last_event and last_event - launch, cpu, memory)
+
+
+def _cpu_seconds(processes):
+    return sum(sum(each.cpu_times()[:4]) for root in processes for each in root.family())
+
+
+async def _last_event(traffic):
+    """When the number of events stopped growing, or None if there are none."""
+    seen, changed = 0, time.monotonic()
+    while time.monotonic() - changed < _EVENTS_SETTLE:
+        if (count := await traffic.count_events()) != seen:
+            seen, changed = count, time.monotonic()
+        await asyncio.sleep(0.2)
+    return changed if seen else None
+
+
+def show(title, results):
+    header = [title, "pods/s", "pods/s to last event", "start, s", "last bind, s", "last event, s", "CPU ms/pod", "MiB"]
+    rows = []
+    for name, each in results.items():
+        costs = [None, None] if name == CEILING else [1000 * each.cpu_seconds / each.pods, each.memory_mib]
+        rows.append([name, each.rate, each.rate_with_events, each.start, each.last_bind, each.last_event, *costs])
+    table(header, rows)
+
+
+def judge_rate(results, times_kube_scheduler, share_of_ceiling):
+    berth = results[BERTH].rate
+    against("times kube-scheduler's pods/s", berth / results[KUBE_SCHEDULER].rate, at_least=times_kube_scheduler)
+    against("share of the ceiling", berth / results[CEILING].rate, at_least=share_of_ceiling)
