@@ -62,6 +62,8 @@ class Settings(BaseSettings):
     kinds: Annotated[Names, AfterValidator(_resources)] = ()
     """The resources that this informer publishes; empty for all."""
     filters: int = Field(1, ge=1, le=256)
+    shadow: bool = False
+    """Write nothing to the cluster."""
 
     batch_size: int = Field(OwnerSettings.batch_size, ge=1)
     max_unsettled: int = Field(OwnerSettings.max_unsettled, ge=1, le=10_000)

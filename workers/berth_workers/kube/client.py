@@ -4,8 +4,9 @@ import asyncio
 import logging
 import random
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,7 @@ METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,ap
 
 TIMEOUT = 10.0
 _LONGEST_WAIT = 30.0
+_LULL = 0.25
 _NO_TIMEOUT = aiohttp.ClientTimeout(total=None)
 _NETWORK_ERRORS = (aiohttp.ClientError, OSError)  # TimeoutError is an OSError.
 
@@ -38,16 +40,17 @@ def pause_after(error: KubeError, failures: int) -> float:
 
 
 @asynccontextmanager
-async def connect(kubeconfig: Path | str | None) -> AsyncIterator["KubeClient"]:
+async def connect(kubeconfig: Path | str | None, context: str | None = None) -> AsyncIterator["KubeClient"]:
     """Load the credentials. Nothing is sent yet: the first request shows whether the server is there."""
-    credentials = await load_credentials(kubeconfig)
+    load = partial(load_credentials, kubeconfig, context)
+    credentials = await load()
     async with aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=60),
         cookie_jar=aiohttp.DummyCookieJar(),
         timeout=_NO_TIMEOUT,
         read_bufsize=2**20,
     ) as session:
-        client = KubeClient(kubeconfig, credentials, session)
+        client = KubeClient(load, credentials, session)
         try:
             yield client
         finally:
@@ -55,9 +58,11 @@ async def connect(kubeconfig: Path | str | None) -> AsyncIterator["KubeClient"]:
 
 
 class KubeClient:
-    def __init__(self, kubeconfig: Path | str | None, credentials: Credentials, session: aiohttp.ClientSession) -> None:
+    def __init__(
+        self, load: Callable[[], Awaitable[Credentials]], credentials: Credentials, session: aiohttp.ClientSession
+    ) -> None:
         self.address = credentials.server
-        self._kubeconfig, self._credentials, self._session = kubeconfig, credentials, session
+        self._load, self._credentials, self._session = load, credentials, session
         self._renewal: asyncio.Task[None] | None = None
         self._renewed = 0.0
         self._encoding = "identity" if _is_near(URL(self.address).host or "") else "gzip"
@@ -91,7 +96,7 @@ class KubeClient:
         return parsed
 
     async def stream(self, path: str, query: Mapping[str, str], timeout: float) -> AsyncGenerator[list[bytes], None]:
-        """An empty batch once the server has accepted the request, then whatever whole lines are waiting.
+        """Whatever whole lines are waiting; and an empty batch at the first lull, when the backlog has been sent.
 
         `timeout` is the longest silence. Time that the caller spends on a batch does not count.
         """
@@ -99,11 +104,17 @@ class KubeClient:
             async with asyncio.timeout(TIMEOUT):
                 reply = await self._open("GET", path, None, query, JSON, JSON)
             async with reply:
-                yield []
-                rest = b""
+                rest, patience = b"", _LULL
                 while True:
-                    async with asyncio.timeout(timeout):
-                        chunk = await reply.content.readany()
+                    try:
+                        async with asyncio.timeout(patience):
+                            chunk = await reply.content.readany()
+                    except TimeoutError:
+                        if patience == timeout:
+                            raise
+                        patience = timeout
+                        yield []
+                        continue
                     if not chunk:
                         return
                     *lines, rest = (rest + chunk).split(b"\n")
@@ -155,7 +166,7 @@ class KubeClient:
     async def _load_again(self) -> None:
         await asyncio.sleep(max(0.0, self._renewed + 1 - time.monotonic()))
         try:
-            self._credentials = await load_credentials(self._kubeconfig)
+            self._credentials = await self._load()
         except KubeError as error:
             log.warning("Keeping the old credentials: %s", error)
         self._renewed = time.monotonic()

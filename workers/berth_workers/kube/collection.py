@@ -5,8 +5,6 @@ import random
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
-from pydantic_core import from_json
-
 from berth.api.kinds import Kind
 from berth_workers.kube.client import KubeClient
 from berth_workers.kube.paths import collection_path
@@ -51,13 +49,10 @@ class Collection:
         return await self._kube.send("GET", self._path, query=query, timeout=_PAGE_TIMEOUT)
 
     async def newest_version(self) -> str:
-        version: str = from_json(await self._kube.send("GET", self._path, query={"limit": "1"}))["metadata"][
-            "resourceVersion"
-        ]
-        return version
+        return read_page(self.kind.model, await self._kube.send("GET", self._path, query={"limit": "1"})).version
 
     async def watch(self) -> AsyncGenerator[list[Change], None]:
-        """One watch from `version`: an empty batch once it is open, then the changes that are waiting.
+        """One watch from `version`: the changes that are waiting, and an empty batch at the first lull.
 
         It ends when the server closes it; call again to resume. Raises `Expired` if only a new list can help.
         """
@@ -75,5 +70,6 @@ class Collection:
                     change, version = read_event(self.kind.model, line)
                     if change:
                         changes.append(change)
-                yield changes
+                if changes or not lines:
+                    yield changes
                 self.version = version  # Only now, so that a batch which the caller never took comes again.

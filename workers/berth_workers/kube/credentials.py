@@ -37,14 +37,14 @@ class Credentials:
     """On the monotonic clock."""
 
 
-async def load_credentials(kubeconfig: Path | str | None) -> Credentials:
+async def load_credentials(kubeconfig: Path | str | None, context: str | None = None) -> Credentials:
     """With no file named: `$KUBECONFIG`, else a pod's service account, else `~/.kube/config`."""
     loaded: Future[Credentials] = Future()
     loaded.set_running_or_notify_cancel()
 
     def load() -> None:
         try:
-            loaded.set_result(_load(str(kubeconfig or os.environ.get("KUBECONFIG", ""))))
+            loaded.set_result(_load(str(kubeconfig or os.environ.get("KUBECONFIG", "")), context))
         except KubeError as error:
             loaded.set_exception(error)
 
@@ -56,14 +56,14 @@ async def load_credentials(kubeconfig: Path | str | None) -> Credentials:
         raise KubeError(f"the kubeconfig's credential plugin gave no answer in {_LOAD_TIMEOUT:.0f} s") from None
 
 
-def _load(kubeconfig: str) -> Credentials:
+def _load(kubeconfig: str, context: str | None) -> Credentials:
     if not kubeconfig and "KUBERNETES_SERVICE_HOST" not in os.environ:
         kubeconfig = "~/.kube/config"
     source = f"kubeconfig {kubeconfig}" if kubeconfig else "the pod's service account"
     try:
         # The loader writes inline keys to files; they are gone as soon as TLS has read them.
         with tempfile.TemporaryDirectory(prefix="berth-") as scratch:
-            return _from_loader(kubeconfig, scratch)
+            return _from_loader(kubeconfig, context, scratch)
     except yaml.YAMLError as error:  # Its text quotes the file, tokens included.
         mark = getattr(error, "problem_mark", None)
         raise KubeError(f"{source} is not valid YAML" + (f" at line {mark.line + 1}" if mark else "")) from None
@@ -71,7 +71,7 @@ def _load(kubeconfig: str) -> Credentials:
         raise KubeError(one_line(f"cannot use {source}: {error}")) from None
 
 
-def _from_loader(kubeconfig: str, scratch: str) -> Credentials:
+def _from_loader(kubeconfig: str, context: str | None, scratch: str) -> Credentials:
     from kubernetes.client import Configuration
     from kubernetes.config import kube_config, load_incluster_config
 
@@ -80,7 +80,7 @@ def _from_loader(kubeconfig: str, scratch: str) -> Credentials:
         merged = kube_config.KubeConfigMerger(kubeconfig).config
         if merged is None:
             raise KubeError("no such file")
-        loader = kube_config.KubeConfigLoader(merged, config_base_path=None, temp_file_path=scratch)
+        loader = kube_config.KubeConfigLoader(merged, context, config_base_path=None, temp_file_path=scratch)
         _load_or_raise(loader, found)
         if expiry := getattr(loader, "expiry", None):
             lifetime = max(1.0, 0.8 * (expiry.timestamp() - time.time()))

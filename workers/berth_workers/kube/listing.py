@@ -46,13 +46,13 @@ class Listing:
         return itertools.chain.from_iterable(self.items.values())
 
 
-def list_cluster(kubeconfig: Path | str | None, kinds: Iterable[Kind] = KINDS) -> Listing:
+def list_cluster(kubeconfig: Path | str | None, context: str | None = None, kinds: Iterable[Kind] = KINDS) -> Listing:
     """Every object of every kind that the cluster serves."""
-    return asyncio.run(_list_cluster(kubeconfig, tuple(kinds)))
+    return asyncio.run(_list_cluster(kubeconfig, context, tuple(kinds)))
 
 
-async def _list_cluster(kubeconfig: Path | str | None, kinds: tuple[Kind, ...]) -> Listing:
-    async with connect(kubeconfig) as kube:
+async def _list_cluster(kubeconfig: Path | str | None, context: str | None, kinds: tuple[Kind, ...]) -> Listing:
+    async with connect(kubeconfig, context) as kube:
         await check_server(kube)
         try:
             async with asyncio.TaskGroup() as group:

@@ -1,0 +1,101 @@
+"""The binder's process: takes orders from the bus, and answers with those that were refused."""
+
+import asyncio
+import logging
+import time
+
+from berth.errors import InputError
+from berth.owner.messages import Failure
+from berth_workers.binder.binder import Binder
+from berth_workers.bus.client import Bus, connect
+from berth_workers.bus.messages import Epoch
+from berth_workers.bus.orders import Delivery, OrderReader
+from berth_workers.concurrency import first_of
+from berth_workers.kube import client
+from berth_workers.kube.discovery import check_server
+from berth_workers.kube.permissions import lacking
+from berth_workers.settings import Settings
+from berth_workers.telemetry import metrics, traces
+
+log = logging.getLogger(__name__)
+
+FLUSH_SECONDS = 5.0
+_MOST_URGENT = 20_000
+"""With this many binds and evictions in hand, further orders stay in Redis."""
+_NEEDED = ("create pods/binding", "get pods", "patch pods/status")
+_WANTED = ("create events", "delete pods", "patch persistentvolumes", "patch persistentvolumeclaims")
+
+_DURATION = metrics.Histogram("berth_binder_batch_duration_seconds", "From taking a batch of orders to its end")
+
+
+async def run(settings: Settings) -> None:
+    if settings.shadow:
+        async with connect(settings, "binder") as bus:
+            await bus.each_epoch(lambda epoch: _discard(bus, epoch))
+    async with client.connect(settings.kubeconfig, settings.context) as kube:
+        await check_server(kube)
+        await _check_permissions(kube)
+        binder = Binder(kube)
+        try:
+            async with connect(settings, "binder") as bus:
+                await first_of(binder.run(), bus.each_epoch(lambda epoch: _obey(OrderReader(bus, epoch), binder)))
+        finally:
+            await binder.flush(FLUSH_SECONDS)
+
+
+async def _check_permissions(kube: client.KubeClient) -> None:
+    missing = await lacking(kube, _NEEDED + _WANTED)
+    words = f"the binder has no permission to {', '.join(missing)} at {kube.address}"
+    if any(each in _NEEDED for each in missing):
+        raise InputError(words)
+    if missing:
+        log.warning("%s: what needs that will fail", words)
+
+
+async def _discard(bus: Bus, epoch: Epoch) -> None:
+    """In shadow mode the binder holds no client, so it cannot write."""
+    reader = OrderReader(bus, epoch)
+    while True:
+        await reader.finish(*await reader.read())
+
+
+async def _obey(reader: OrderReader, binder: Binder) -> None:
+    failures: asyncio.Queue[Failure] = asyncio.Queue()
+    binder.on_failure = failures.put_nowait
+    try:
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(_answer(reader, failures))
+            while True:
+                for delivery in await reader.read():
+                    tasks.create_task(_carry_out(delivery, reader, binder, failures))
+                while binder.urgent.backlog.size > _MOST_URGENT:
+                    await asyncio.sleep(0.05)
+    finally:
+        binder.drop_orders()  # If only this process is ending, they are still in Redis for the next binder.
+
+
+async def _carry_out(delivery: Delivery, reader: OrderReader, binder: Binder, failures: asyncio.Queue[Failure]) -> None:
+    began, left, ended = time.monotonic(), len(delivery.orders), asyncio.Event()
+
+    def on_end() -> None:
+        nonlocal left
+        left -= 1
+        if not left:
+            ended.set()
+
+    with traces.span("bind", delivery.trace, orders=left):
+        binder.submit(delivery.orders, on_end)
+        if left:
+            await ended.wait()
+    _DURATION.record(time.monotonic() - began)
+    await failures.join()  # Were this process to die now, another must repeat the order to learn of its failure.
+    await reader.finish(delivery)
+
+
+async def _answer(reader: OrderReader, failures: asyncio.Queue[Failure]) -> None:
+    while True:
+        batch = [await failures.get()]
+        batch += [failures.get_nowait() for _ in range(failures.qsize())]
+        await reader.fail(batch)
+        for _ in batch:
+            failures.task_done()
