@@ -13,6 +13,9 @@ UNSCHEDULABLE = "Unschedulable"
 """More or other nodes might help. Autoscalers buy nodes for this reason, and only for this one."""
 UNSUPPORTED = "UnsupportedRule"
 SCHEDULER_ERROR = "SchedulerError"
+GATED = "SchedulingGated"
+
+PREEMPTION_PART = " preemption: "
 
 Unit = Annotated[PodInfo | Tree, Field(discriminator="kind")]
 """What is queued, planned and committed as one: a lone pod, or a whole tree."""
@@ -58,6 +61,10 @@ class Refusal(NamedTuple):
     """What follows `preemption: ` in that text."""
     nominated: str = ""
     """The node on which room is to be kept for it. Empty clears a nomination that it had."""
+
+    @property
+    def text(self) -> str:
+        return f"{self.message}{PREEMPTION_PART}{self.preemption}" if self.preemption else self.message
 
 
 @dataclass(slots=True)

@@ -1,6 +1,8 @@
 """Cluster events, as the queue and the plugins' hints see them."""
 
+from collections.abc import Mapping
 from enum import IntEnum, IntFlag, auto
+from types import MappingProxyType
 from typing import NamedTuple
 
 from berth.api.node import Node
@@ -51,7 +53,7 @@ class Event(NamedTuple):
 
 
 def events_between(old: Resource | None, new: Resource | None) -> list[Event]:
-    """What a step from `old` to `new` means. A pod that moves, or turns from nominee to resident, leaves and arrives."""
+    """What a step from `old` to `new` means. A pod that moves, or stops being a nominee, leaves and arrives."""
     if old is None:
         return [] if new is None else [Event(new.kind, Action.ADD, None, new)]
     if new is None:
@@ -78,3 +80,8 @@ def events_between(old: Resource | None, new: Resource | None) -> list[Event]:
         differences = {Action.UPDATE: True}
     action = Action(sum(flag for flag, differs in differences.items() if differs))
     return [Event(new.kind, action, old, new)] if action else []
+
+
+def on(**actions: Action) -> Mapping[str, Action]:
+    """A plugin's `events`: `on(Node=Action.ADD, Pod=Action.DELETE)`."""
+    return MappingProxyType(actions)

@@ -5,14 +5,18 @@ returns has one entry for each node in `nodes`. A plugin keeps no state about th
 counts, which the cluster keeps current.
 """
 
-from collections.abc import Collection, Hashable, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from typing import ClassVar, NamedTuple
+
+import numpy as np
 
 from berth.api.meta import Model
 from berth.plugins.events import WILDCARD, Action, Event, Wake
-from berth.state.arrays import Mask, Nodes, Scores
+from berth.state.arrays import Mask, Nodes, Scores, one
 from berth.state.cluster import Cluster
 from berth.state.pod_info import PodInfo, VolumeChoice
+from berth.state.requests import Amounts
+from berth.state.shape import PodQuery
 
 MAX_SCORE = 100
 
@@ -23,6 +27,20 @@ class Rejection(NamedTuple):
     """True where the pod cannot go."""
     curable: bool | Mask = False
     """Where evicting pods from the node might help."""
+
+
+def first_only(rejections: Iterable[Rejection]) -> Iterator[Rejection]:
+    """For a rule that reports only the first of its checks that a node fails."""
+    seen: Mask | None = None
+    for rejection in rejections:
+        yield rejection if seen is None else rejection._replace(nodes=rejection.nodes & ~seen)
+        seen = rejection.nodes if seen is None else seen | rejection.nodes
+
+
+def share_of_best(raw: Scores, feasible: Mask) -> Scores | float:
+    """Scale raw scores of zero or more so that the best feasible node gets 100."""
+    best = (raw * feasible).max()
+    return np.floor(raw * MAX_SCORE / best) if best else 0
 
 
 class Veto(Exception):
@@ -73,12 +91,20 @@ class Plugin:
         """The volumes that the pod takes if it goes to this node."""
         return ()
 
+    def needs(self, pod: PodInfo) -> Amounts:
+        """What must be free on a node for the filter to pass. The queue sieves many parked pods with it at once."""
+        return ()
+
     def couples(self, pod: PodInfo) -> bool:
         """Whether this pod brings a hard rule by which the filter ties it to other pods.
 
         Two pods of which neither couples must affect each other through their requests alone.
         """
         return not self.node_local
+
+    def queries(self, pod: PodInfo, cluster: Cluster) -> Iterable[PodQuery]:
+        """The sets of pods that the filter counts for this pod. Pods so linked are planned in one batch."""
+        return ()
 
     def rivals(self, pod: PodInfo, cluster: Cluster) -> Iterable[PodInfo]:
         """The placed pods whose eviction could change the filter's verdict on their node."""
@@ -92,14 +118,15 @@ class Plugin:
 
     def hint_key(self, pod: PodInfo) -> Hashable:
         """Pods with equal keys get equal answers from `hint` and `accepts`, so the queue asks for one of them."""
-        return pod.shape, frozenset(pod.labels.items()), frozenset(pod.annotations.items()), pod.claims, pod.pinned
+        metadata = frozenset(pod.labels.items()), frozenset(pod.annotations.items()), pod.controller
+        return pod.shape, metadata, pod.claims, pod.pinned, pod.priority, pod.may_preempt
 
     def accepts(self, pod: PodInfo, cluster: Cluster, node: str) -> bool:
         """Whether the filter passes on one node, or might after a preemption there."""
         slot = cluster.nodes.slots.get(node)
         if slot is None:
             return False
-        rejections = [each for each in self.filter(pod, cluster, slice(slot, slot + 1)) if each.nodes[0]]
+        rejections = [each for each in self.filter(pod, cluster, one(slot)) if each.nodes[0]]
         if not rejections:
             return True
         curable = all(each.curable if isinstance(each.curable, bool) else each.curable[0] for each in rejections)

@@ -37,6 +37,15 @@ class Profile:
     def reservers(self) -> tuple[Plugin, ...]:
         return overriding(self.filters, "reserve")
 
+    @cached_property
+    def linkers(self) -> tuple[Plugin, ...]:
+        return overriding(self.filters, "queries")
+
+    @cached_property
+    def wide_filters(self) -> tuple[Plugin, ...]:
+        """Those whose verdict on a node may depend on what is elsewhere."""
+        return tuple(plugin for plugin in self.filters if not plugin.node_local)
+
     def couples(self, pod: PodInfo) -> bool:
         return any(plugin.couples(pod) for plugin in self.filters)
 

@@ -1,0 +1,156 @@
+"""Turns plans, which are only proposals, into commitments. Only what changed under a plan is checked again."""
+
+from dataclasses import replace
+
+from berth.owner.admission import Admission
+from berth.owner.commitments import Commitments
+from berth.owner.dispatch import Dispatch, Flight
+from berth.owner.evictions import Evictions
+from berth.owner.ledger import Ledger
+from berth.owner.log import Changes
+from berth.planner.effects import effects
+from berth.planner.placing import placed, placement_on
+from berth.planner.plan import SCHEDULER_ERROR, UNSCHEDULABLE, Decision, Placement, Unit, pods_of
+from berth.planner.tree import Tree
+from berth.planner.verdict import fits_on
+from berth.queue.entry import Pool
+from berth.state.pod_info import PodInfo
+
+_OVER_THE_CAP = "held back by the cap on evictions per minute."
+
+
+def _rooms(decision: Decision) -> list[Placement]:
+    """Where the decision puts pods, or newly keeps room for them."""
+    if not decision.victims:
+        return list(decision.placements)
+    return [
+        *decision.placements,
+        *(Placement(each.pod, each.nominated) for each in decision.refusals if each.nominated),
+    ]
+
+
+class Committer:
+    def __init__(
+        self, ledger: Ledger, dispatch: Dispatch, commitments: Commitments, evictions: Evictions, admission: Admission
+    ) -> None:
+        self._ledger, self._dispatch = ledger, dispatch
+        self._commitments, self._evictions, self._admission = commitments, evictions, admission
+
+    def commit(self, flight: Flight, paused: bool) -> None:
+        ledger, dispatch, task = self._ledger, self._dispatch, flight.task
+        decisions = flight.plan.decisions if flight.plan and not paused else ()
+        diverged = False  # whether the plan counts on something that was not committed
+        held_back: int | None = None  # the highest priority that has to be planned again
+        for unit, proposal in zip(task.units, decisions, strict=False):
+            decision, pods = None, self._unchanged_pods(unit)
+            if (
+                pods is None
+                or (held_back is not None and unit.priority < held_back)
+                or (diverged and proposal.refusals)
+            ):
+                dispatch.plan_again(unit)
+            elif task.stripe and any(each.reason == UNSCHEDULABLE for each in proposal.refusals):
+                dispatch.plan_again(unit, alone=True)
+            elif (decision := self._rechecked(proposal, unit, pods, flight.changes)) is None:
+                ledger.stats.lost_races += 1
+                dispatch.plan_again(unit, lost=True)
+            elif not self._evictions.allows(sum(not ledger.cluster.pods[key].terminating for key in decision.victims)):
+                self._postpone(decision, unit, pods)
+                decision = None
+            else:
+                self._accept(decision, unit, pods)
+            if decision is None and held_back is None and ledger.queue.pool_of(unit.key) is Pool.ACTIVE:
+                held_back = unit.priority
+            if (decision is None or decision.placements != proposal.placements) and (rooms := _rooms(proposal)):
+                diverged = flight.changes.anything = True
+                flight.changes.nodes.update(room.node for room in rooms)
+                flight.changes.nodes.update(pod.nominated for pod in pods_of(unit))
+                flight.changes.nodes.update(
+                    each.node for key in proposal.victims if (each := ledger.cluster.pods.get(key))
+                )
+        for unit in task.units[len(decisions) :]:
+            dispatch.plan_again(unit)
+        ledger.stats.plans += 1
+        ledger.stats.collided_plans += diverged
+
+    def _unchanged_pods(self, unit: Unit) -> dict[str, PodInfo] | None:
+        """The unit's pods at their latest versions; None if one has gone, or changed in a way that a rule reads."""
+        ledger = self._ledger
+        if ledger.queue.get(unit.key) is None:
+            return None
+        pods = {}
+        for planned in pods_of(unit):
+            pod = ledger.pending.get(planned.key)
+            if pod is None or pod.key in self._commitments:
+                return None
+            if pod is not planned and not (pod.uid == planned.uid and pod.schedules_like(planned)):
+                return None
+            pods[pod.key] = pod
+        return pods
+
+    def _rechecked(self, decision: Decision, unit: Unit, pods: dict[str, PodInfo], changes: Changes) -> Decision | None:
+        """The decision if it still holds, with its volumes chosen afresh; else None."""
+        if not changes.anything:
+            return decision
+        cluster, rooms = self._ledger.cluster, _rooms(decision)
+        if any(key in changes.pods or key not in cluster.pods for key in decision.victims):
+            return None
+        if isinstance(unit, Tree) and any(room.node in changes.edited_nodes for room in rooms):
+            return None  # the node may have left the group's domain, which no filter would notice
+        if not any(room.node in changes.nodes or self._reaches_beyond_its_node(pods[room.pod]) for room in rooms):
+            return decision
+        self._ledger.stats.rechecks += len(rooms)
+        checked = []
+        with cluster.trial():
+            for key in decision.victims:
+                cluster.remove_pod(key)
+            for room in rooms:
+                pod = pods[room.pod]
+                profile = self._ledger.profiles.of(pod)
+                if not fits_on(pod, profile, cluster, room.node):
+                    return None
+                checked.append(placement_on(pod, profile, cluster, cluster.nodes.slots[room.node]))
+                if room is not rooms[-1]:
+                    cluster.apply(placed(pod, checked[-1]))
+        return replace(decision, placements=tuple(checked[: len(decision.placements)]))
+
+    def _reaches_beyond_its_node(self, pod: PodInfo) -> bool:
+        cluster = self._ledger.cluster
+        return any(
+            plugin.couples(pod) or any(True for _ in plugin.rivals(pod, cluster))
+            for plugin in self._ledger.profiles.of(pod).wide_filters
+        )
+
+    def _accept(self, decision: Decision, unit: Unit, pods: dict[str, PodInfo]) -> None:
+        ledger, cluster = self._ledger, self._ledger.cluster
+        for key in decision.victims:
+            self._evictions.start(cluster.pods[key], pods[_rooms(decision)[0].pod])
+        ledger.stats.preemptions += bool(decision.victims)
+        if not decision.refusals:
+            ledger.queue.done(unit.key, ledger.now)
+        for record in effects(decision, pods, cluster, ledger.settings.victims_leave_at_once):
+            ledger.write(record)
+            if isinstance(record, PodInfo) and not record.node and record.key not in pods:
+                self._admission.activate(record)  # a lesser nominee, which has just lost its room
+        if decision.placements:
+            self._commitments.open(cluster.pods[placement.pod] for placement in decision.placements)
+            ledger.stats.placed += len(decision.placements)
+        if decision.refusals:
+            self._report(decision, pods)
+            ledger.queue.park(unit.key, {name for each in decision.refusals for name in each.plugins}, ledger.now)
+        self._dispatch.finished_with(unit)
+
+    def _postpone(self, decision: Decision, unit: Unit, pods: dict[str, PodInfo]) -> None:
+        refusals = tuple(each._replace(preemption=_OVER_THE_CAP, nominated="") for each in decision.refusals)
+        postponed = Decision(unit.key, refusals=refusals)
+        for record in effects(postponed, pods, self._ledger.cluster, leave_at_once=False):
+            self._ledger.write(record)
+        self._report(postponed, pods)
+        self._ledger.queue.back_off(unit.key, self._ledger.now)
+
+    def _report(self, decision: Decision, pods: dict[str, PodInfo]) -> None:
+        stats = self._ledger.stats
+        for refusal in decision.refusals:
+            stats.errors += refusal.reason == SCHEDULER_ERROR
+            stats.refused += refusal.reason != SCHEDULER_ERROR
+            self._ledger.report(pods[refusal.pod], refusal.reason, refusal.text, refusal.nominated)

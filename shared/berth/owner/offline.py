@@ -1,0 +1,87 @@
+"""A cluster in memory that answers the owner's orders as an API server would. It stands in for one on files."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from itertools import count
+from typing import Any
+
+from berth.owner.messages import Bind, Evict, Order, PrepareVolumes, Report, Withdraw
+from berth.owner.offline_volumes import bind_claims
+from berth.planner.plan import PREEMPTION_PART, SCHEDULER_ERROR
+from berth.state.pod_info import PodInfo
+from berth.state.records import Deleted, Record, Resource
+
+
+@dataclass
+class Simulation:
+    """What became of the pending pods."""
+
+    placements: dict[str, str]
+    pending: dict[str, str]
+    """Why each is still pending."""
+    preempted: list[str]
+
+    def as_json(self) -> dict[str, Any]:
+        return {"placements": self.placements, "pending": self.pending, "preempted": self.preempted}
+
+
+class OfflineCluster:
+    def __init__(self, records: Iterable[Record]) -> None:
+        self.objects: dict[tuple[str, str], Resource] = {
+            (each.kind, each.key): each
+            for each in records
+            # Victims leave at once here, and so do those that the files show on their way out.
+            if not isinstance(each, Deleted) and not (isinstance(each, PodInfo) and each.preempted and each.terminating)
+        }
+        self._were_pending = [
+            each.key
+            for each in self.objects.values()
+            if isinstance(each, PodInfo) and not (each.node or each.finished or each.terminating)
+        ]
+        self._preempted: list[str] = []
+        self._versions = count(1)
+
+    def records(self) -> list[Record]:
+        return list(self.objects.values())
+
+    def carry_out(self, orders: Iterable[Order]) -> list[Record]:
+        """Returns the changes that an informer would then see."""
+        changes: list[Record] = []
+        for order in orders:
+            for record in self._outcome(order):
+                if isinstance(record, Deleted):
+                    del self.objects[record.of_kind, record.key]
+                else:
+                    self.objects[record.kind, record.key] = record
+                changes.append(record)
+        return changes
+
+    def _outcome(self, order: Order) -> list[Record]:
+        if isinstance(order, PrepareVolumes):
+            return bind_claims(order, self.objects)
+        if not isinstance(order, Bind | Withdraw | Report | Evict):
+            return []
+        pod = self.objects.get(("Pod", order.pod.key))
+        if not isinstance(pod, PodInfo) or pod.uid != order.pod.uid:
+            return []
+        if isinstance(order, Evict):
+            self._preempted.append(pod.key)
+            return [Deleted(of_kind="Pod", key=pod.key)]
+        if pod.node or (pod.version != order.pod.version and not isinstance(order, Report)):
+            return []
+        if isinstance(order, Bind):
+            return [replace(pod, node=order.node, version="", nominated="", reported=None, edit=0)]
+        version = f"offline-{next(self._versions)}"
+        if isinstance(order, Withdraw):
+            return [replace(pod, version=version, reported=(SCHEDULER_ERROR, order.message))]
+        return [replace(pod, version=version, reported=(order.reason, order.message), nominated=order.nominated)]
+
+    def simulation(self) -> Simulation:
+        result = Simulation({}, {}, sorted(self._preempted))
+        for key in sorted(self._were_pending):
+            pod = self.objects.get(("Pod", key))
+            if isinstance(pod, PodInfo) and pod.node:
+                result.placements[key] = pod.node
+            elif isinstance(pod, PodInfo):
+                result.pending[key] = (pod.reported or ("", ""))[1].partition(PREEMPTION_PART)[0]
+        return result

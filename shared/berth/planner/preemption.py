@@ -1,0 +1,187 @@
+"""DefaultPreemption: the node on which a pod that fits nowhere costs the least to make room for.
+
+Resources are judged on all nodes at once. A node where more than resources is at stake gets a dry run through the
+filters, but only once an optimistic estimate of its cost makes it the best one left.
+"""
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from berth.planner.placing import tie_break
+from berth.planner.verdict import Verdict, judge, nominated_among, unavailable
+from berth.planner.victims import Candidate, Ladders, Priorities, Rungs
+from berth.plugins.node_resources_fit import NodeResourcesFit, room_for, shortage_reason
+from berth.plugins.profile import Profile
+from berth.state.arrays import Mask, Scores, one, slots_of
+from berth.state.cluster import Cluster
+from berth.state.pod_info import PodInfo
+
+_NO_VICTIMS = "No preemption victims found for incoming pod"
+_NOT_HELPFUL = "Preemption is not helpful for scheduling"
+
+
+class Preemption(NamedTuple):
+    node: str
+    victims: tuple[PodInfo, ...]
+
+
+class NoPreemption(NamedTuple):
+    message: str
+    keeps_nomination: bool = False
+    plugins: frozenset[str] = frozenset()
+    """Those that stood in the way even with every candidate gone."""
+
+
+def awaits_victims(pod: PodInfo, cluster: Cluster) -> bool:
+    """Whether pods that were preempted are still leaving the pod's nominated node."""
+    return any(
+        each.terminating and each.preempted and each.priority < pod.priority for each in cluster.pods_on(pod.nominated)
+    )
+
+
+def preempt(verdict: Verdict, profile: Profile, cluster: Cluster) -> Preemption | NoPreemption:
+    """`verdict` is the pod's failure on the cluster as it is now. Nothing is changed."""
+    pod = verdict.pod
+    if not pod.may_preempt:
+        return NoPreemption("not eligible due to preemptionPolicy=Never.")
+    curable = verdict.curable()
+    slots = slots_of(verdict.nodes)[curable]
+    if pod.nominated and awaits_victims(pod, cluster) and cluster.nodes.slots.get(pod.nominated, -1) in slots:
+        return NoPreemption("not eligible due to a terminating pod on the nominated node.", keeps_nomination=True)
+    reasons = Counter({_NOT_HELPFUL: verdict.cluster_size - len(slots)})
+    if not len(slots) or not cluster.index(Priorities).any_below(pod.priority):
+        reasons[_NO_VICTIMS] = len(slots)
+        return NoPreemption(unavailable(verdict.cluster_size, reasons))
+    search = _Search(verdict, profile, cluster, curable)
+    return search.cheapest() or NoPreemption(
+        unavailable(verdict.cluster_size, reasons + search.reasons), plugins=frozenset(search.plugins)
+    )
+
+
+def _cost(rungs: Rungs, evicted: Mask) -> Scores:
+    """Upstream's five measures of each node's victims, in the order in which they decide. Less is better."""
+    top = np.where(evicted, rungs.priority, -np.inf).max(axis=0)
+    first_start = np.where(evicted & (rungs.priority == top), rungs.start, np.inf).min(axis=0)
+    count = evicted.sum(axis=0)
+    # The offset makes every victim add to the sum, even one of negative priority.
+    priorities = (rungs.priority * evicted).sum(axis=0) + count * 2.0**31
+    return np.array([(evicted & rungs.violates).sum(axis=0), top, priorities, count, -first_start])
+
+
+def _least_possible_cost(rungs: Rungs) -> Scores:
+    """No set of a node's candidates costs less than its lowest and newest one alone."""
+    lowest = np.where(rungs.present, rungs.priority, np.inf).min(axis=0)
+    newest = np.where(rungs.present & (rungs.priority == lowest), rungs.start, -np.inf).max(axis=0)
+    return np.array([np.zeros_like(lowest), lowest, lowest + 2.0**31, np.ones_like(lowest), -newest])
+
+
+class _Search:
+    """One preemptor's search. Its arrays have an entry for each node on which an eviction might help."""
+
+    def __init__(self, verdict: Verdict, profile: Profile, cluster: Cluster, curable: Mask) -> None:
+        self.pod, self.profile, self.cluster = verdict.pod, profile, cluster
+        self.reasons: Counter[str] = Counter()
+        self.plugins: set[str] = set()
+        self.slots = slots_of(verdict.nodes)[curable]
+        self.ladder = cluster.index(Ladders).below(self.pod.priority)
+        self.ladder.refresh(self.slots)
+        self.rungs = self.ladder.rungs(self.slots)
+        self.open = np.ones(len(self.slots), bool)
+        self._close(~self.rungs.present.any(axis=0), _NO_VICTIMS)
+        fit = next((plugin for plugin in profile.filters if isinstance(plugin, NodeResourcesFit)), None)
+        self.asked = fit.needs(self.pod) if fit else ()
+        self.rivals = {
+            each
+            for plugin in profile.filters
+            for each in plugin.rivals(self.pod, cluster)
+            if each.priority < self.pod.priority
+        }
+        self.contested = np.isin(self.slots, [cluster.nodes.slots.get(each.node, -1) for each in self.rivals])
+        self.evicted = np.zeros_like(self.rungs.present)
+        for plugin in profile.filters:
+            if plugin is fit:
+                self._reprieve_by_resources()
+                continue
+            for rejection in (each for by, each in verdict.rejections if by is plugin):
+                # With no rival on the node, evictions there cannot change this filter's mind.
+                if self._close(rejection.nodes[curable] & ~self.contested, rejection.reason):
+                    self.plugins.add(plugin.name)
+
+    def _close(self, nodes: Mask, reason: str) -> bool:
+        closing = int(np.count_nonzero(nodes & self.open))
+        self.reasons[reason] += closing
+        self.open &= ~nodes
+        return closing > 0
+
+    def _reprieve_by_resources(self) -> None:
+        """Take all candidates off, then put back each one that leaves room for the pod."""
+        evicted, height = self.evicted, len(self.evicted)
+        sizes, spare = [], []
+        hopeless = np.zeros_like(self.open)
+        for resource, amount in self.asked:
+            room = room_for(self.pod, self.cluster, resource, self.slots) - amount
+            if (room < 0).any():  # a resource that is short nowhere evicts nobody
+                sizes.append(self.ladder.requests(resource, self.slots, height))
+                spare.append(room + sizes[-1].sum(axis=0))
+                self.reasons[shortage_reason(resource)] += int(np.count_nonzero(self.open & (spare[-1] < 0)))
+                hopeless |= spare[-1] < 0
+        if (self.open & hopeless).any():
+            self.plugins.add(NodeResourcesFit.name)
+        self.open &= ~hopeless
+        for rank in range(height):
+            for size, left in zip(sizes, spare, strict=True):
+                evicted[rank] |= size[rank] > left
+            for size, left in zip(sizes, spare, strict=True):
+                left -= size[rank] * ~evicted[rank]
+        evicted &= self.rungs.present
+
+    def cheapest(self) -> Preemption | None:
+        if not self.open.any():
+            return None
+        cost = _cost(self.rungs, self.evicted)
+        unsure = self.contested | nominated_among(self.pod, self.cluster, self.slots)
+        if self.contested.any():
+            cost = np.where(self.contested, _least_possible_cost(self.rungs), cost)
+        while len(best := np.flatnonzero(self.open)):
+            for measure in cost:
+                values = measure[best]
+                best = best[values == values.min()]
+            # A known cost that equals the least estimate cannot be beaten.
+            best = best[~unsure[best]] if not unsure[best].all() else best
+            index = int(best[tie_break(self.pod.key, len(best))])
+            slot = int(self.slots[index])
+            candidates = self.ladder.candidates[slot]
+            if not unsure[index]:
+                victims = tuple(each.pod for each, out in zip(candidates, self.evicted[:, index], strict=False) if out)
+                return Preemption(self.cluster.nodes.names[slot], victims)
+            unsure[index] = False
+            evicted = self._dry_run(slot, candidates)
+            self.open[index] = any(evicted)
+            self.evicted[: len(evicted), index] = evicted
+            column = Rungs(*(matrix[:, one(index)] for matrix in self.rungs))
+            cost[:, one(index)] = _cost(column, self.evicted[:, one(index)])
+        return None
+
+    def _dry_run(self, slot: int, candidates: list[Candidate]) -> list[bool]:
+        """Which candidates must go, by the filters themselves. Empty if the pod fails even with all of them gone."""
+        pod, cluster, here = self.pod, self.cluster, one(slot)
+        with cluster.trial():
+            for candidate in candidates:
+                cluster.remove_pod(candidate.pod.key)
+            verdict = judge(pod, self.profile, cluster, here)
+            if not verdict.fits:
+                self.reasons.update(rejection.reason for _, rejection in verdict.first_failures())
+                self.plugins.update(plugin.name for plugin, _ in verdict.first_failures())
+                return []
+            evicted = []
+            for candidate in candidates:
+                cluster.apply(candidate.pod)
+                fits = all(room_for(pod, cluster, resource, here)[0] >= amount for resource, amount in self.asked)
+                if fits and candidate.pod in self.rivals:
+                    fits = judge(pod, self.profile, cluster, here).fits
+                if not fits:
+                    cluster.remove_pod(candidate.pod.key)
+                evicted.append(not fits)
+        return evicted

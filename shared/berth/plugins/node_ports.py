@@ -1,0 +1,60 @@
+"""NodePorts: two pods on a node cannot hold the same host port."""
+
+from collections.abc import Hashable, Iterator
+
+import numpy as np
+
+from berth.plugins.events import Action, on
+from berth.plugins.interface import Plugin, Rejection
+from berth.state.arrays import Nodes, size_of, slot_at
+from berth.state.cluster import Cluster, Index
+from berth.state.counts import Members
+from berth.state.pod_info import PodInfo
+from berth.state.shape import ANY_ADDRESS
+
+
+class PortHolders(Index):
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__(cluster)
+        self._by_port: dict[tuple[str, int], dict[str, Members]] = {}
+
+    def count(self, pod: PodInfo, slot: int, delta: int) -> None:
+        for protocol, port, address in set(pod.shape.host_ports):
+            by_address = self._by_port.setdefault((protocol, port), {})
+            holders = by_address.get(address) or by_address.setdefault(address, Members(self.cluster))
+            holders.count(pod, slot, delta)
+            if not holders:
+                del by_address[address]
+            if not by_address:
+                del self._by_port[protocol, port]
+
+    def clashing(self, pod: PodInfo) -> Iterator[Members]:
+        for protocol, port, wanted in pod.shape.host_ports:
+            for address, holders in self._by_port.get((protocol, port), {}).items():
+                if address == wanted or ANY_ADDRESS in (address, wanted):
+                    yield holders
+
+
+class NodePorts(Plugin):
+    name = "NodePorts"
+    events = on(Node=Action.ADD, Pod=Action.DELETE)
+    node_local = True
+
+    def filter(self, pod: PodInfo, cluster: Cluster, nodes: Nodes) -> Iterator[Rejection]:
+        if not pod.shape.host_ports:
+            return
+        taken = np.zeros(size_of(nodes), bool)
+        for holders in cluster.index(PortHolders).clashing(pod):
+            taken |= slot_at(nodes, 0) in holders.by_slot if len(taken) == 1 else holders.by_node()[nodes] > 0
+        yield Rejection("node(s) didn't have free ports for the requested pod ports", taken, curable=True)
+
+    def couples(self, pod: PodInfo) -> bool:
+        return bool(pod.shape.host_ports)
+
+    def rivals(self, pod: PodInfo, cluster: Cluster) -> Iterator[PodInfo]:
+        if pod.shape.host_ports:
+            for holders in cluster.index(PortHolders).clashing(pod):
+                yield from holders.pods
+
+    def hint_key(self, pod: PodInfo) -> Hashable:
+        return pod.shape.host_ports, pod.priority, pod.may_preempt

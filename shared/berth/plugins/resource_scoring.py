@@ -1,0 +1,46 @@
+"""What the two resource scorers share: which resources count, and how much of each a node has."""
+
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from berth.api.meta import Model
+from berth.api.quantity import CPU, MEMORY, PODS, STORAGE
+from berth.state.arrays import Mask, Scores
+from berth.state.cluster import Cluster
+from berth.state.requests import Amounts
+
+
+class ResourceWeight(Model):
+    name: str
+    weight: Annotated[int, Field(ge=0, le=100)] = 1
+
+
+def weights_of(resources: tuple[ResourceWeight, ...]) -> dict[str, int]:
+    return {each.name: each.weight or 1 for each in resources} or {CPU: 1, MEMORY: 1}
+
+
+def scored_amounts(resources: dict[str, int], requests: Amounts) -> Amounts:
+    """The pod's request for each scored resource. An extended resource counts only if the pod asks for it."""
+    asked = dict(requests)
+    return tuple(
+        (name, asked.get(name, 0))
+        for name in resources
+        if name in (CPU, MEMORY, STORAGE) or (name in asked and name != PODS)
+    )
+
+
+class Allocatable(NamedTuple):
+    divisor: Scores
+    """Each node's amount, and 1 where it has none."""
+    offered: Mask | None
+    """Where it has some; None if everywhere."""
+
+
+def allocatable(cluster: Cluster, resource: str) -> Allocatable:
+    def compute() -> Allocatable:
+        amounts = cluster.usage[resource].allocatable[cluster.nodes.all]
+        return Allocatable(np.maximum(amounts, 1.0), None if amounts.all() else amounts > 0)
+
+    return cluster.nodes.derived(("allocatable", resource), compute)
