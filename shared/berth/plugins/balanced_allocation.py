@@ -39,7 +39,7 @@ def _score(asked: Amounts, cluster: Cluster, nodes: Nodes) -> Scores:
         fractions.append(np.minimum(fraction, 1, out=fraction))
         offers.append(offered if offered is None else offered[nodes])
     if len(asked) == 2 and offers[0] is None and offers[1] is None:
-        spread = np.subtract(fractions[0], fractions[1], out=fractions[0])
+        spread: Scores = np.subtract(fractions[0], fractions[1], out=fractions[0])
         np.abs(spread, out=spread)
         spread *= 0.5
     else:
@@ -56,4 +56,5 @@ def _deviation(fractions: Scores, counted: Mask) -> Scores:
     mean = (fractions * counted).sum(axis=0) / np.maximum(count, 1)
     of_many = np.sqrt(((fractions - mean) ** 2 * counted).sum(axis=0) / np.maximum(count, 1))
     of_two = (fractions.max(axis=0, where=counted, initial=0) - fractions.min(axis=0, where=counted, initial=1)) / 2
-    return np.where(count == 2, of_two, of_many)
+    deviation: Scores = np.where(count == 2, of_two, of_many)
+    return deviation

@@ -30,4 +30,4 @@ def _score(table: NodeTable, images: tuple[str, ...]) -> Scores:
             held[list(sizes)] += int(max(sizes.values()) * (len(sizes) / len(table)))
     most = _WORTH_ALL * len(images)
     scores = MAX_SCORE * (held.clip(_WORTH_NOTHING, most) - _WORTH_NOTHING) // (most - _WORTH_NOTHING)
-    return scores.astype(float)
+    return np.asarray(scores, float)

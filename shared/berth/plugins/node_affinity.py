@@ -80,7 +80,10 @@ class NodeAffinity(Plugin):
         table = cluster.nodes
 
         def compute() -> Scores:
-            return sum((weight * table.matching((term,)) for weight, term in wishes), np.zeros(len(table)))
+            raw = np.zeros(len(table))
+            for weight, term in wishes:
+                raw += weight * table.matching((term,))
+            return raw
 
         return share_of_best(table.derived(("wishes", wishes), compute)[nodes], feasible)
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 Mask = NDArray[np.bool_]
 Slots = NDArray[np.intp]
 Integers = NDArray[np.int64]
-Scores = NDArray[np.float64]
+Scores = NDArray[np.floating[Any]]
 """Whole numbers held as floats, because NumPy divides floats several times faster than integers."""
 
 Nodes = slice | Slots
