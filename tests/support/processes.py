@@ -95,8 +95,10 @@ class Process:
 
     def log(self, start=0):
         """Standard output and standard error so far, from byte `start`."""
-        file = self._log.fileno()
-        return os.pread(file, os.fstat(file).st_size - start, start).decode(errors="replace")
+        return os.pread(self._log.fileno(), self.log_size() - start, start).decode(errors="replace")
+
+    def log_size(self):
+        return os.fstat(self._log.fileno()).st_size
 
     def report(self):
         return f"--- {' '.join(self.argv)[:200]} ---\n{self.log()[-6000:]}"

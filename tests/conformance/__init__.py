@@ -1,0 +1,1 @@
+"""Berth's verdicts against those recorded from the real kube-scheduler."""
