@@ -58,10 +58,12 @@ class Settings(BaseSettings):
     scheduler_name: Names = ()
     """Empty for the names of the profiles in `config`, or else `berth`."""
     node_selector: str = ""
-    """A label selector. Berth sees, and so uses, only the nodes that it matches."""
+    """A label selector. Berth places pods only on the nodes that it matches."""
     kinds: Annotated[Names, AfterValidator(_resources)] = ()
     """The resources that this informer publishes; empty for all."""
     filters: int = Field(1, ge=1, le=256)
+    offline_socket: Path | None = None
+    """Where `berth run -f` serves the cluster that it read, in place of an API server."""
     shadow: bool = False
     """Write nothing to the cluster."""
 

@@ -3,12 +3,14 @@
 import asyncio
 import logging
 import time
+from contextlib import AbstractContextManager
+from functools import partial
+from pathlib import Path
 
 from berth.errors import InputError
-from berth.owner.messages import Failure
+from berth.owner.messages import Failure, Patch
 from berth_workers.binder.binder import Binder
-from berth_workers.bus.client import Bus, connect
-from berth_workers.bus.messages import Epoch
+from berth_workers.bus.client import connect
 from berth_workers.bus.orders import Delivery, OrderReader
 from berth_workers.concurrency import first_of
 from berth_workers.kube import client
@@ -29,9 +31,10 @@ _DURATION = metrics.Histogram("berth_binder_batch_duration_seconds", "From takin
 
 
 async def run(settings: Settings) -> None:
-    if settings.shadow:
+    if settings.offline_socket or settings.shadow:
+        work = partial(_forward, settings.offline_socket) if settings.offline_socket else _discard
         async with connect(settings, "binder") as bus:
-            await bus.each_epoch(lambda epoch: _discard(bus, epoch))
+            await bus.each_epoch(lambda epoch: work(OrderReader(bus, epoch)))
     async with client.connect(settings.kubeconfig, settings.context) as kube:
         await check_server(kube)
         await _check_permissions(kube)
@@ -52,11 +55,22 @@ async def _check_permissions(kube: client.KubeClient) -> None:
         log.warning("%s: what needs that will fail", words)
 
 
-async def _discard(bus: Bus, epoch: Epoch) -> None:
+async def _discard(reader: OrderReader) -> None:
     """In shadow mode the binder holds no client, so it cannot write."""
-    reader = OrderReader(bus, epoch)
     while True:
         await reader.finish(*await reader.read())
+
+
+async def _forward(socket: Path, reader: OrderReader) -> None:
+    from berth_workers.kube import offline
+
+    async with offline.sink(socket) as sink:
+        while True:
+            deliveries = await reader.read()
+            for delivery in deliveries:
+                with _span(delivery):
+                    await sink.carry_out(list(delivery.orders))
+            await reader.finish(*deliveries)
 
 
 async def _obey(reader: OrderReader, binder: Binder) -> None:
@@ -83,13 +97,18 @@ async def _carry_out(delivery: Delivery, reader: OrderReader, binder: Binder, fa
         if not left:
             ended.set()
 
-    with traces.span("bind", delivery.trace, orders=left):
+    with _span(delivery):
         binder.submit(delivery.orders, on_end)
         if left:
             await ended.wait()
     _DURATION.record(time.monotonic() - began)
     await failures.join()  # Were this process to die now, another must repeat the order to learn of its failure.
     await reader.finish(delivery)
+
+
+def _span(delivery: Delivery) -> AbstractContextManager[str]:
+    pods = " ".join(order.pod.key for order in delivery.orders if not isinstance(order, Patch))
+    return traces.span("bind", delivery.trace, orders=len(delivery.orders), pods=pods)
 
 
 async def _answer(reader: OrderReader, failures: asyncio.Queue[Failure]) -> None:

@@ -8,6 +8,7 @@ from contextlib import aclosing
 from typing import NoReturn, Protocol
 
 from berth.api.kinds import Kind
+from berth.state.pod_info import PodInfo
 from berth.state.records import Record
 from berth_workers.informer.ledger import Ledger
 from berth_workers.kube.client import KubeClient, pause_after
@@ -100,7 +101,7 @@ class Follower:
     async def _publish(self, changes: list[Change]) -> None:
         if not (records := self._ledger.news(changes)):
             return
-        with traces.span("inform", resource=self._resource, records=len(records)):
+        with traces.span("inform", resource=self._resource, records=len(records), pods=_pending(records)):
             await self._outlet.publish(records)
         _RECORDS.add(len(records), resource=self._resource)
         _OBJECTS.set(len(self._ledger), resource=self._resource)
@@ -148,6 +149,11 @@ class Follower:
             await self._outlet.publish(behind=(self._resource,))
         self._failures += 1
         return await asyncio.sleep(pause_after(error, self._failures))
+
+
+def _pending(records: list[Record]) -> str:
+    """Names in a span, so that a pod's trace can be found."""
+    return " ".join(each.key for each in records if isinstance(each, PodInfo) and not each.node)
 
 
 def _at_least(version: str, goal: str) -> bool:

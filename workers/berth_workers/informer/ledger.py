@@ -2,19 +2,18 @@
 
 import logging
 import sys
-from collections.abc import Container, Iterable
+from collections.abc import Callable, Container, Iterable
 from functools import cache
 from typing import Any
 
 from pydantic import TypeAdapter
 
-from berth.api.node import Node
 from berth.api.selectors import EVERYTHING, Selector
 from berth.state.pod_info import PodInfo
 from berth.state.records import Deleted, Record, Resource
-from berth_workers.informer.pool import OUTSIDE_TAINT
+from berth_workers.informer.pool import within
 from berth_workers.kube.reading import Change, Item
-from berth_workers.kube.unreadable import Unreadable, closed, record_of
+from berth_workers.kube.unreadable import Unreadable, record_of
 from berth_workers.telemetry import metrics
 
 log = logging.getLogger(__name__)
@@ -22,9 +21,7 @@ log = logging.getLogger(__name__)
 _UNREADABLE = metrics.Counter("berth_unreadable_objects_total", "Times that an object could not be read in full")
 
 
-@cache
-def _adapter(kind: type) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 class Ledger:
@@ -66,9 +63,7 @@ class Ledger:
         if isinstance(record, PodInfo):
             # A member that has succeeded still counts towards its group's minimum.
             return None if record.finished and not (record.group and record.finished == "Succeeded") else record
-        if isinstance(record, Node) and not self._pool.matches(record.metadata.labels):
-            return closed(record, OUTSIDE_TAINT)
-        return record
+        return record and within(self._pool, record)
 
     def _forget(self, key: str) -> list[Record]:
         entry = self._published.pop(key, None)

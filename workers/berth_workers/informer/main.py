@@ -1,6 +1,12 @@
-"""The informer's process: follows its kinds afresh in every epoch."""
+"""The informer's process: publishes its kinds afresh in every epoch."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import aclosing
+from functools import partial
+from pathlib import Path
 
 from berth.api.kinds import KINDS
+from berth.api.selectors import Selector
 from berth.plugins.config import load_profiles
 from berth_workers.bus.client import connect
 from berth_workers.bus.events import EventWriter
@@ -8,27 +14,47 @@ from berth_workers.bus.messages import Epoch
 from berth_workers.concurrency import first_of
 from berth_workers.informer.follower import Follower
 from berth_workers.informer.ledger import Ledger
-from berth_workers.informer.pool import parse_selector
+from berth_workers.informer.pool import parse_selector, within
 from berth_workers.kube import client
 from berth_workers.kube.discovery import check_server
 from berth_workers.settings import Settings
+from berth_workers.telemetry import traces
 
 
 async def run(settings: Settings) -> None:
     pool = parse_selector(settings.node_selector)
     profiles = load_profiles(settings.config)
+    if settings.offline_socket:
+        relay = partial(_relay, settings.offline_socket, pool, settings.resources)
+        return await _in_each_epoch(settings, profiles.fingerprint, relay)
     kinds = [kind for kind in KINDS if kind.resource in settings.resources]
     proven: set[str] = set()
+
+    async def follow(events: EventWriter) -> None:
+        ledgers = {kind: Ledger(kind.resource, profiles.annotations, pool) for kind in kinds}
+        await first_of(*(Follower(kube, kind, ledger, events, proven).run() for kind, ledger in ledgers.items()))
+
     async with client.connect(settings.kubeconfig, settings.context) as kube:
         await check_server(kube)
-        async with connect(settings, "informer", profiles.fingerprint) as bus:
+        return await _in_each_epoch(settings, profiles.fingerprint, follow)
 
-            async def work(epoch: Epoch) -> None:
-                async with EventWriter(bus, epoch, settings.resources) as events:
-                    followers = [
-                        Follower(kube, kind, Ledger(kind.resource, profiles.annotations, pool), events, proven)
-                        for kind in kinds
-                    ]
-                    await first_of(*(follower.run() for follower in followers))
 
-            await bus.each_epoch(work)
+async def _in_each_epoch(
+    settings: Settings, fingerprint: str, publish: Callable[[EventWriter], Awaitable[None]]
+) -> None:
+    async def work(epoch: Epoch) -> None:
+        async with EventWriter(bus, epoch, settings.resources) as events:
+            await publish(events)
+
+    async with connect(settings, "informer", fingerprint) as bus:
+        await bus.each_epoch(work)
+
+
+async def _relay(socket: Path, pool: Selector, resources: Sequence[str], events: EventWriter) -> None:
+    """Publish the cluster that `berth run -f` holds."""
+    from berth_workers.kube import offline
+
+    async with aclosing(offline.watch(socket)) as batches:
+        async for records in batches:
+            with traces.span("inform", records=len(records)):
+                await events.publish([within(pool, each) for each in records], listed=() if records else resources)

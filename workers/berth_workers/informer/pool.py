@@ -1,11 +1,16 @@
 """`--node-selector`: the nodes that Berth may use."""
 
 import re
+from typing import TypeVar
 
+from berth.api.node import Node
 from berth.api.selectors import Requirement, Selector
 from berth.errors import InputError
+from berth_workers.kube.unreadable import closed
 
 OUTSIDE_TAINT = "berth/outside-node-selector"
+
+_Record = TypeVar("_Record")
 
 _KEY = r"[A-Za-z0-9][-\w./]*"
 _VALUE = r"[-\w.]*"
@@ -22,6 +27,13 @@ def parse_selector(text: str) -> Selector:
     """A label selector as kubectl's `-l` takes it. Empty text selects every node."""
     terms = re.split(r",(?![^()]*\))", text) if text.strip() else []
     return Selector(_requirement(term.strip()) for term in terms)
+
+
+def within(pool: Selector, record: _Record) -> _Record | Node:
+    """A node outside the pool takes no pods, but stays in view: the pods on it count for affinity and spread."""
+    if isinstance(record, Node) and not pool.matches(record.metadata.labels):
+        return closed(record, OUTSIDE_TAINT)
+    return record
 
 
 def _requirement(term: str) -> Requirement:

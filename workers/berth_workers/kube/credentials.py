@@ -72,10 +72,11 @@ def _load(kubeconfig: str, context: str | None) -> Credentials:
 
 
 def _from_loader(kubeconfig: str, context: str | None, scratch: str) -> Credentials:
-    from kubernetes.client import Configuration
-    from kubernetes.config import kube_config, load_incluster_config
+    import kubernetes  # Its API classes load lazily, so this costs only the loader.
 
-    found, lifetime = Configuration(), REREAD_SECONDS
+    official: Any = kubernetes
+    kube_config = official.config.kube_config
+    found, lifetime = official.client.Configuration(), REREAD_SECONDS
     if kubeconfig:
         merged = kube_config.KubeConfigMerger(kubeconfig).config
         if merged is None:
@@ -85,7 +86,7 @@ def _from_loader(kubeconfig: str, context: str | None, scratch: str) -> Credenti
         if expiry := getattr(loader, "expiry", None):
             lifetime = max(1.0, 0.8 * (expiry.timestamp() - time.time()))
     else:
-        load_incluster_config(found)
+        official.config.load_incluster_config(found)
     address = urlsplit(found.host)
     if address.scheme not in ("http", "https") or not address.hostname or address.username:
         raise KubeError("its server must be a URL such as https://host:6443")

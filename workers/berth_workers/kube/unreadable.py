@@ -89,9 +89,7 @@ def _cut(raw: dict[str, Any], places: Sequence[Sequence[int | str]]) -> bool:
         holder: Any = None
         value: Any = raw
         for step in place:
-            if not isinstance(value, dict if isinstance(step, str) else list):
-                break
-            if isinstance(step, str) and step not in value:
+            if not _has(value, step):
                 break
             holder, last, value = value, step, value[step]
         if holder is not None:
@@ -100,3 +98,7 @@ def _cut(raw: dict[str, Any], places: Sequence[Sequence[int | str]]) -> bool:
     for (_, step), holder in reversed(doomed.items()):
         del holder[step]
     return bool(doomed)
+
+
+def _has(value: object, step: int | str) -> bool:
+    return isinstance(value, list) if isinstance(step, int) else isinstance(value, dict) and step in value
