@@ -1,0 +1,111 @@
+"""Times `berth divide` from start to exit, on some bindings and on ten times as many.
+
+    python tests/benchmarks/bench_divide.py [--bindings 10000] [--clusters 100]
+
+Fails if the larger run takes more than twelve times as long.
+"""
+
+import argparse
+import json
+import random
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+REGIONS = 8
+
+
+def cluster(number, bindings, rng):
+    cpu = rng.randint(1, 4) * bindings
+    return {
+        "apiVersion": "cluster.karmada.io/v1alpha1",
+        "kind": "Cluster",
+        "metadata": {"name": f"member-{number}", "labels": {"tier": f"tier-{number % 3}"}},
+        "spec": {"region": f"region-{number % REGIONS}"},
+        "status": {
+            "apiEnablements": [
+                {"groupVersion": "apps/v1", "resources": [{"name": "deployments", "kind": "Deployment"}]}
+            ],
+            "resourceSummary": {"allocatable": {"cpu": str(cpu), "memory": f"{4 * cpu}Gi", "pods": str(10 * cpu)}},
+        },
+    }
+
+
+def placement(rng):
+    dynamic = {"replicaDivisionPreference": "Weighted", "weightPreference": {"dynamicWeight": "AvailableReplicas"}}
+    tiers = [{"labelSelector": {"matchLabels": {"tier": f"tier-{tier}"}}} for tier in range(3)]
+    weights = [{"targetCluster": tier, "weight": rng.randint(1, 9)} for tier in tiers]
+    two_regions = [
+        {"spreadByField": "region", "minGroups": 2, "maxGroups": 3},
+        {"spreadByField": "cluster", "minGroups": 2, "maxGroups": 6},
+    ]
+    return rng.choice(
+        [
+            {"replicaScheduling": dynamic},
+            {"replicaScheduling": dynamic, "clusterAffinity": rng.choice(tiers)},
+            {"replicaScheduling": dynamic, "spreadConstraints": two_regions},
+            {"replicaScheduling": {"replicaDivisionPreference": "Aggregated"}},
+            {"replicaScheduling": {"weightPreference": {"staticWeightList": weights}}},
+            {"spreadConstraints": [{"spreadByField": "cluster", "minGroups": 2, "maxGroups": 3}]},
+        ]
+    )
+
+
+def binding(number, clusters, rng):
+    name = f"app-{number}"
+    held = rng.sample(range(clusters), min(rng.choice([0, 0, 3]), clusters))
+    return {
+        "apiVersion": "work.karmada.io/v1alpha2",
+        "kind": "ResourceBinding",
+        "metadata": {"name": f"{name}-deployment", "namespace": f"team-{number % 50}"},
+        "spec": {
+            "resource": {
+                "apiVersion": "apps/v1",
+                "kind": "Deployment",
+                "name": name,
+                "uid": f"{rng.getrandbits(64):x}",
+            },
+            "replicas": rng.choice([1, 2, 3, 5, 10, 20, 50, 200]),
+            "replicaRequirements": {"resourceRequest": {"cpu": f"{rng.randint(1, 20) * 100}m", "memory": "1Gi"}},
+            "placement": placement(rng),
+            "clusters": [{"name": f"member-{each}", "replicas": rng.randint(1, 5)} for each in held],
+        },
+    }
+
+
+def write_input(path, bindings, clusters):
+    rng = random.Random(1)
+    items = [cluster(number, bindings, rng) for number in range(clusters)]
+    items += [binding(number, clusters, rng) for number in range(bindings)]
+    path.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
+
+
+def measure(bindings, clusters):
+    with tempfile.TemporaryDirectory() as folder:
+        source = Path(folder, "input.json")
+        write_input(source, bindings, clusters)
+        command = [sys.executable, "-m", "berth_workers", "divide", "-f", str(source), "-o", "json"]
+        before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
+        printed = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
+        elapsed, after = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
+    cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    scheduled = printed.count(b'"Success"')
+    print(
+        f"{bindings:>9,} bindings, {clusters} clusters: {elapsed:6.2f} s ({cpu:.2f} s of CPU), "
+        f"{bindings / elapsed:,.0f} a second, {after.ru_maxrss / 1024:,.0f} MiB, {scheduled:,} scheduled"
+    )
+    return elapsed
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--bindings", type=int, default=10_000)
+    parser.add_argument("--clusters", type=int, default=100)
+    options = parser.parse_args()
+    usual = measure(options.bindings, options.clusters)
+    ratio = measure(10 * options.bindings, options.clusters) / usual
+    print(f"Ten times the bindings took {ratio:.1f} times as long.")
+    sys.exit(ratio > 12)

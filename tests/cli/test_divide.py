@@ -1,0 +1,95 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from berth_workers.cli.main import main
+from tests.multicluster.builders import EARLIER, binding, cluster, fresh, static
+
+EXAMPLES = Path(__file__).parents[2] / "examples" / "division"
+
+
+@pytest.fixture
+def run(tmp_path, capsys):
+    def run(objects, *arguments, status=0):
+        source = objects
+        if isinstance(objects, list):
+            source = tmp_path / "input.json"
+            source.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": objects}))
+        with pytest.raises(SystemExit) as ending:
+            main(["divide", "-f", str(source), *arguments])
+        assert ending.value.code == status
+        return capsys.readouterr()
+
+    return run
+
+
+def items(printed):
+    answer = json.loads(printed.out)
+    assert (answer["apiVersion"], answer["kind"]) == ("v1", "List")
+    return answer["items"]
+
+
+def test_bindings_come_back_whole_and_in_order(run):
+    first = binding(2, name="z", meta={"annotations": {"a": "b"}, "finalizers": ["f"]}, spec={"propagateDeps": True})
+    first["status"] = {"aggregatedStatus": [{"clusterName": "a"}]}
+    second = binding(9, held={"a": 1}, name="b") | {"kind": "ClusterResourceBinding"}
+    suspended = binding(1, name="c", spec={"suspension": {"scheduling": True}})
+    printed = run([cluster("a", 4), first, second, suspended], "-o", "json")
+    done, failed, untouched = items(printed)
+    assert done["spec"] == first["spec"] | {"clusters": [{"name": "a", "replicas": 2}]}
+    assert (done["metadata"]["finalizers"], done["metadata"]["annotations"]["a"]) == (["f"], "b")
+    assert done["status"]["aggregatedStatus"] == first["status"]["aggregatedStatus"]
+    assert failed["spec"] == second["spec"]
+    assert [each["status"]["conditions"][0]["reason"] for each in (done, failed)] == ["Success", "Unschedulable"]
+    assert untouched == suspended
+    assert "default/c is not divided: its scheduling is suspended" in printed.err
+
+
+def test_the_output_read_again_stays_as_it_is(run):
+    fleet = [cluster("a", 5), cluster("b", 9)]
+    once = items(run([*fleet, binding(6, held={"a": 6}, **fresh())], "-o", "json"))
+    assert once[0]["status"]["lastScheduledTime"] > EARLIER
+    assert items(run([*fleet, *once], "-o", "json")) == once
+
+
+@pytest.mark.parametrize(("arguments", "expected"), [((), [7, 5, 2]), (("--rounding", "floor"), [8, 4, 2])])
+def test_rounding(run, arguments, expected):
+    objects = [*map(cluster, "abc"), binding(14, static(("a", 3), ("b", 2), ("c", 1)))]
+    (result,) = items(run(objects, "-o", "json", *arguments))
+    assert [each["replicas"] for each in result["spec"]["clusters"]] == expected
+
+
+def test_the_manual_shows_the_table_of_the_examples(run):
+    table = run(EXAMPLES).out
+    assert "has the untolerated taint maintenance:NoSchedule" in table
+    assert table in (EXAMPLES.parents[1] / "docs" / "multicluster.md").read_text()
+
+
+def test_the_table_warns_of_overfull_and_vanished_clusters_and_stays_short(run):
+    fleet = [cluster(f"c{number:02}", 1) for number in range(30)]
+    table = run([*fleet, binding(2, static(("c00", 1)), {"old\x1b[2J": 2})]).out
+    assert "gets more than it has room for" in table
+    assert "does not exist" in table
+    assert "... and 9 more: matches no static weight" in table
+    assert "\x1b" not in table
+
+
+@pytest.mark.parametrize(
+    ("objects", "words"),
+    [
+        ([binding(-1)], "spec.replicas"),
+        ([binding(2**31)], "spec.replicas"),
+        ([binding(1, cpu="lots")], "'lots' is not a quantity"),
+        ([binding(1, {"replicaSchedulingType": "Halved"})], "replicaSchedulingType"),
+        ([binding(1, workloadAffinity={"affinity": {}})], "placement.workloadAffinity"),
+        ([binding(1, spec={"clusters": [{"name": "a"}, {"name": "a"}]})], "lists a cluster twice"),
+        ([cluster("a", 1), cluster("a", 2)], "differs from the object of the same name"),
+        ([cluster("")], "metadata.name"),
+    ],
+)
+def test_bad_input_gets_one_line(run, objects, words):
+    printed = run(objects, "-o", "json", status=2)
+    assert printed.out == ""
+    assert words in printed.err
+    assert printed.err.count("\n") == 1

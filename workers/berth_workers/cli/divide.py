@@ -1,0 +1,110 @@
+"""`berth divide`: how many replicas go to each cluster."""
+
+import gc
+from collections import Counter
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from berth.errors import InputError
+from berth_workers.cli import terminal
+from berth_workers.cli.options import Files, Format, Output
+
+if TYPE_CHECKING:
+    from berth.api.karmada import Binding
+    from berth.multicluster.outcome import Division
+
+_MOST_ROWS_WITHOUT_A_SHARE = 20
+
+
+class Rounding(StrEnum):
+    WEBSTER = "webster"
+    FLOOR = "floor"
+
+
+def divide(
+    files: Files = None,
+    rounding: Annotated[
+        Rounding, Option("--rounding", help="webster gives today's Karmada's numbers; floor, those of 2022.")
+    ] = Rounding.WEBSTER,
+    output: Output = Format.TABLE,
+) -> None:
+    """Divide replicas across clusters, as Karmada does.
+
+    Reads Karmada Clusters, with ResourceBindings or with Deployments, StatefulSets and their propagation policies.
+    """
+    if not files:
+        raise InputError("name the clusters and the bindings or workloads with -f FILE")
+    # Nothing here forms a cycle, and with many bindings the collector's passes would cost more than dividing them.
+    gc.disable()
+    try:
+        _divide(files, rounding, output)
+    finally:
+        gc.enable()
+
+
+def _divide(files: list[Path], rounding: Rounding, output: Format) -> None:
+    from berth.api.manifests import read_documents
+    from berth.multicluster.bindings import why_left_alone
+    from berth.multicluster.divider import Divider
+    from berth.multicluster.estimator import SummaryEstimator
+    from berth.multicluster.offline import read_inputs, recorded
+    from berth.multicluster.rounding import RULES
+
+    fleet, entries, unselected = read_inputs(read_documents(files))
+    for title in unselected:
+        terminal.note(f"{title} is not divided: no policy selects it.")
+    for binding, _ in (entry.request for entry in entries):
+        if why := why_left_alone(binding):
+            terminal.note(f"{binding.key} is not divided: {why}.")
+
+    estimator = SummaryEstimator(fleet.clusters.values())
+    divider = Divider(fleet, estimator, RULES[rounding], always_estimate=output is Format.TABLE)
+    results = divider.divide_in_turn(entry.request for entry in entries)
+    if output is Format.JSON:
+        places = {id(entry.request.binding): at for at, entry in enumerate(entries)}
+        items = [entry.content for entry in entries]
+        for binding, division in results:
+            at = places[id(binding)]
+            items[at] = recorded(entries[at], division)
+        terminal.print_json({"apiVersion": "v1", "kind": "List", "items": items})
+        return
+    scheduled = 0
+    for binding, division in results:
+        _print_division(binding, division, fleet.names)
+        scheduled += division.scheduled
+    clusters = terminal.counted(len(fleet.names), "cluster")
+    terminal.say(f"Scheduled {scheduled:,} of {terminal.counted(len(entries), 'binding')} over {clusters}.")
+
+
+def _print_division(binding: "Binding", division: "Division", clusters: frozenset[str]) -> None:
+    spec, held, shares = binding.spec, binding.spec.held, division.shares
+    facts = [terminal.counted(spec.replicas, "replica") if spec.has_replicas else "no replicas"]
+    if spec.placement and spec.has_replicas:
+        facts.append(spec.placement.strategy)
+    if division.affinity_name:
+        facts.append(f"affinity {division.affinity_name}")
+    terminal.say(f"{binding.key}: {', '.join(facts)}")
+    if not division.scheduled:
+        terminal.say(f"  {division.reason}: {division.message}")
+
+    why = {name: reason for reason, names in division.left_out.items() for name in names}
+    why |= dict.fromkeys(held.keys() - clusters, "does not exist")
+
+    def row(name: str) -> tuple[object, ...]:
+        room = division.room.get(name, "-")
+        share = shares.get(name, 0) if spec.has_replicas else "yes" if name in shares else "no"
+        note = why.get(name) or ("has no room" if room == 0 and name not in shares else "")
+        if isinstance(room, int) and shares.get(name, 0) - held.get(name, 0) > room:
+            note = "gets more than it has room for"
+        return name, division.weights.get(name, "-"), room, held.get(name, "-"), share, note
+
+    involved = sorted(shares.keys() | held.keys())
+    others = sorted(clusters.difference(involved), key=lambda name: (name in why, name))
+    if involved or others:
+        rows = [row(name) for name in involved + others[:_MOST_ROWS_WITHOUT_A_SHARE]]
+        terminal.print_table(("cluster", "weight", "room", "before", "share", "note"), rows, indent=2)
+    unlisted = Counter(why.get(name, "could be used, and got none") for name in others[_MOST_ROWS_WITHOUT_A_SHARE:])
+    terminal.say(*(f"  ... and {count:,} more: {reason}" for reason, count in unlisted.items()), "")
