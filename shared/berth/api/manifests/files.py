@@ -36,9 +36,10 @@ def read_documents(paths: Paths) -> Iterator[Document]:
             raise InputError(f"{error.filename or path}: {error.strerror}") from None
 
 
-def documents_of(objects: Iterable[Mapping[str, Any]], source: str = "input") -> Iterator[Document]:
-    """Likewise for objects that are in memory already."""
-    return _documents(((None, dict(each) if isinstance(each, Mapping) else each) for each in objects), source)
+def documents_of(objects: Iterable[Mapping[str, Any]], source: str = "input", *, first: int = 1) -> Iterator[Document]:
+    """Likewise for objects that are in memory already. Errors number them from `first`."""
+    parts = ((None, dict(each) if isinstance(each, Mapping) else each) for each in objects)
+    return _documents(parts, source, number=first)
 
 
 def _files_under(folder: str) -> list[str]:
@@ -79,8 +80,10 @@ def _parts(text: str) -> Iterator[json_text.Part]:
     return yaml_text.parts(text)
 
 
-def _documents(parts: Iterator[json_text.Part], source: str, *, in_folder: bool = False) -> Iterator[Document]:
-    number, item = 1, 0
+def _documents(
+    parts: Iterator[json_text.Part], source: str, *, in_folder: bool = False, number: int = 1
+) -> Iterator[Document]:
+    item = 0
     waiting: list[Any] = []  # Items that take their kind from a list that has not said its own yet.
 
     def flatten(value: Any, holder: dict[str, Any] | None) -> Iterator[Document]:
