@@ -1,5 +1,6 @@
 """The command `berth`. Only the subcommand that was asked for is imported, so that start-up stays short."""
 
+import io
 import os
 import signal
 import sys
@@ -91,6 +92,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     if arguments[:1] == ["--"]:
         del arguments[0]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     # No command multiplies matrices, and starting a thread for each core slows NumPy's import.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:

@@ -19,7 +19,7 @@ def plain(text: str) -> str:
 
 def _write(text: str) -> None:
     try:
-        sys.stdout.write(text.encode(sys.stdout.encoding or "utf-8", "backslashreplace").decode(sys.stdout.encoding))
+        sys.stdout.write(text)
         sys.stdout.flush()
     except BrokenPipeError:
         # The reader has what it wanted, as `head` has. The command goes on to its own exit status.
@@ -39,6 +39,14 @@ def note(text: str) -> None:
 def print_json(value: object) -> None:
     """Indented for a person at a terminal, and compact, which is several times quicker, for a program."""
     _write(json.dumps(value, indent=2 if sys.stdout.isatty() else None) + "\n")
+
+
+def stream_json(name: str, items: Iterable[object], more: dict[str, object]) -> None:
+    """An object with the items as a list under `name`, one a line, never all in memory at once."""
+    _write(f"{{{json.dumps(name)}: [")
+    for index, item in enumerate(items):
+        _write(f"{',' if index else ''}\n{json.dumps(item)}")
+    _write(f"\n], {json.dumps(more)[1:]}\n" if more else "\n]}\n")
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, indent: int = 0, most: int = 0) -> None:

@@ -34,12 +34,8 @@ class _Reading:
 def _readings() -> dict[str, list[_Reading]]:
     workloads = dict.fromkeys(("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet"), "apps")
     workloads |= {"ReplicationController": "", "Job": "batch", "CronJob": "batch"}
-    readings = {
-        "PriorityClass": [_Reading("scheduling.k8s.io", models.PriorityClass, namespaced=False)],
-        "RuntimeClass": [_Reading("node.k8s.io", models.RuntimeClass, namespaced=False)],
-        "LimitRange": [_Reading("", models.LimitRange)],
-    }
-    for kind in KINDS:
+    readings: dict[str, list[_Reading]] = {}
+    for kind in (*KINDS, *models.POLICY_KINDS):
         is_workload = workloads.get(kind.name) == kind.group
         reading = _Reading(kind.group, kind.model, kind.namespaced, kind.versions, is_workload)
         readings.setdefault(kind.name, []).append(reading)
@@ -82,10 +78,11 @@ class Entries:
         self._chosen: dict[tuple[str, str], _Reading | None] = {}
         self._pods = PodParser()
         self._generated: Counter[str] = Counter()
-        groups = {kind.model: kind.group for kind in KINDS}
+        groups = {kind.model: kind.group for kind in (*KINDS, *models.POLICY_KINDS, models.DAEMON_SETS)}
         for each in inputs:
             if isinstance(each, ApiObject):
-                self._add(groups.get(type(each), ""), Entry(each, applied=not each.metadata.uid))
+                workload = each if isinstance(each, models.WorkloadObject) else None
+                self._add(groups.get(type(each), ""), Entry(each, workload=workload, applied=not each.metadata.uid))
             elif reading := self._reading(each):
                 self._add(reading.group, self._parse(self._named(each, reading), reading))
             elif makes_pods(each):

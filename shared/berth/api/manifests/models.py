@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from berth.api.kinds import Kind
 from berth.api.meta import ApiObject, Condition, Int32, Model
 from berth.api.pod import PodSpec, PreemptionPolicy
 from berth.api.quantity import ResourceList
@@ -71,11 +72,16 @@ class WorkloadObject(ApiObject):
     status: WorkloadStatus = Field(default_factory=WorkloadStatus)
 
 
+class DaemonSet(WorkloadObject):
+    kind: Literal["DaemonSet"] = "DaemonSet"
+
+
 class CronJob(ApiObject):
     spec: CronJobSpec
 
 
 class PriorityClass(ApiObject):
+    kind: Literal["PriorityClass"] = "PriorityClass"
     value: Int32 = 0
     global_default: bool = False
     preemption_policy: PreemptionPolicy = "PreemptLowerPriority"
@@ -91,6 +97,7 @@ class RuntimeScheduling(Model):
 
 
 class RuntimeClass(ApiObject):
+    kind: Literal["RuntimeClass"] = "RuntimeClass"
     overhead: Overhead = Field(default_factory=Overhead)
     scheduling: RuntimeScheduling = Field(default_factory=RuntimeScheduling)
 
@@ -108,4 +115,14 @@ class LimitRangeSpec(Model):
 
 
 class LimitRange(ApiObject):
+    kind: Literal["LimitRange"] = "LimitRange"
     spec: LimitRangeSpec = Field(default_factory=LimitRangeSpec)
+
+
+POLICY_KINDS = (
+    Kind("PriorityClass", "scheduling.k8s.io", "priorityclasses", PriorityClass, namespaced=False),
+    Kind("RuntimeClass", "node.k8s.io", "runtimeclasses", RuntimeClass, namespaced=False),
+    Kind("LimitRange", "", "limitranges", LimitRange),
+)
+"""What the API server consults when it admits a pod."""
+DAEMON_SETS = Kind("DaemonSet", "apps", "daemonsets", DaemonSet)

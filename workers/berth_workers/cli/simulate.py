@@ -1,0 +1,109 @@
+"""`berth simulate`, and the form in which it and `berth run -f` print their answer."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import typer
+
+from berth_workers.cli import terminal
+from berth_workers.cli.options import Config, FailOnPending, Files, Format, Kubeconfig, Output
+from berth_workers.cli.terminal import counted
+
+if TYPE_CHECKING:
+    from berth.api.manifests import Unexpanded
+    from berth.whatif.simulate import Simulation
+
+_MOST_ROWS = 40
+_MOST_NAMES = 3
+
+
+def simulate(
+    files: Files = None,
+    config: Config = None,
+    kubeconfig: Kubeconfig = None,
+    output: Output = Format.TABLE,
+    fail_on_pending: FailOnPending = False,
+) -> None:
+    """Place every pending pod, whatever its scheduler name, and print where each goes.
+
+    Workloads become their pods first. A live cluster is only read; files given with it are laid over it.
+    """
+    from berth.whatif.simulate import simulate as place_all
+    from berth_workers.cli.loading import load
+
+    records, profiles, manifests = load(files, config, kubeconfig)
+    with terminal.progress("Placing pods") as on_progress:
+        simulation = place_all(records, profiles, on_progress)
+    print_simulation(simulation, output, manifests.unexpanded, manifests.replaced)
+    if fail_on_pending and (simulation.pending or manifests.unexpanded):
+        raise typer.Exit(1)
+
+
+def print_simulation(
+    simulation: "Simulation", output: Format, unexpanded: Sequence["Unexpanded"] = (), replaced: Sequence[str] = ()
+) -> None:
+    if output is Format.JSON:
+        terminal.print_json(simulation.as_json() | unexpanded_as_json(unexpanded) | _unless_empty(replaced=replaced))
+        return
+    placements, pending, preempted = simulation.placements, simulation.pending, simulation.preempted
+    if placements:
+        _print_placements(placements)
+    if pending:
+        by_reason = defaultdict(list)
+        for pod, why in pending.items():
+            by_reason[why].append(pod)
+        rows = [(some_of(pods), why) for why, pods in sorted(by_reason.items(), key=lambda each: -len(each[1]))]
+        terminal.print_table(("pending", "why"), rows, most=_MOST_ROWS)
+        terminal.say()
+    if preempted:
+        terminal.print_table(("preempted",), ([pod] for pod in preempted), most=_MOST_ROWS)
+        terminal.say()
+    print_unexpanded(unexpanded)
+    summary = f"{counted(len(placements), 'pod')} placed, {len(pending):,} pending"
+    summary += f", {len(preempted):,} preempted" if preempted else ""
+    summary += f", {len(replaced):,} replaced by new manifests" if replaced else ""
+    summary += f", {counted(len(unexpanded), 'workload')} not counted" if unexpanded else ""
+    terminal.say(f"{summary}.")
+
+
+def _print_placements(placements: dict[str, str]) -> None:
+    """Pod by pod while that fits a screen, and beyond that by the name that replicas share."""
+    if len(placements) <= _MOST_ROWS:
+        terminal.print_table(("pod", "node"), placements.items())
+    else:
+        families: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        first: dict[str, str] = {}
+        for pod, node in placements.items():
+            family = pod[: pod.rindex("-")] + "-*" if "-" in pod.partition("/")[2] else pod
+            families[family][node] += 1
+            first.setdefault(family, pod)
+        rows = [
+            (family if nodes.total() > 1 else first[family], nodes.total(), some_of(sorted(nodes)))
+            for family, nodes in sorted(families.items(), key=lambda each: -each[1].total())
+        ]
+        terminal.print_table(("pods", "placed", "nodes"), rows, most=_MOST_ROWS)
+    terminal.say()
+
+
+def some_of(names: Sequence[str]) -> str:
+    if len(names) <= _MOST_NAMES:
+        return ", ".join(names)
+    return f"{', '.join(names[: _MOST_NAMES - 1])} and {len(names) - _MOST_NAMES + 1:,} more"
+
+
+def unexpanded_as_json(unexpanded: Sequence["Unexpanded"]) -> dict[str, object]:
+    """To be joined to a command's answer."""
+    return _unless_empty(unexpanded={each.title: each.reason for each in unexpanded})
+
+
+def print_unexpanded(unexpanded: Sequence["Unexpanded"]) -> None:
+    if unexpanded:
+        terminal.print_table(
+            ("not counted", "why"), ((each.title, each.reason) for each in unexpanded), most=_MOST_ROWS
+        )
+        terminal.say()
+
+
+def _unless_empty(**fields: object) -> dict[str, object]:
+    return {name: value for name, value in fields.items() if value}
