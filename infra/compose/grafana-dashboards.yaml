@@ -1,0 +1,5 @@
+apiVersion: 1
+providers:
+  - name: Berth
+    type: file
+    options: {path: /etc/berth/dashboards}
