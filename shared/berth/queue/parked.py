@@ -1,5 +1,6 @@
 """The unschedulable pool: units that wait for an event that may help them."""
 
+import logging
 from collections import OrderedDict
 from collections.abc import Collection, Hashable, Iterable, Mapping
 
@@ -11,12 +12,14 @@ from berth.queue.shelf import Group, Rejected, Shelf
 from berth.state.cluster import Cluster
 from berth.state.pod_info import PodInfo
 
+_log = logging.getLogger(__name__)
+
 Places = Mapping[tuple[Rejected, tuple[Hashable, ...]], PodInfo]
 """The shelves and groups in which a unit belongs, each with one of its pods. Only a tree has several."""
 
 
 def places_of(unit: Unit, rejecting: Collection[str], profiles: Profiles) -> Places:
-    places = {}
+    places: dict[tuple[Rejected, tuple[Hashable, ...]], PodInfo] = {}
     names = sorted(set(rejecting))
     for pod in pods_of(unit):
         profile = profiles.of(pod)
@@ -24,7 +27,11 @@ def places_of(unit: Unit, rejecting: Collection[str], profiles: Profiles) -> Pla
         known = all(name in profile.plugins for name in names)
         plugins = tuple(profile.plugins[name] for name in names) if known else ()
         rejected = Rejected(plugins, pod.priority if pod.may_preempt else None)
-        places[rejected, tuple(plugin.hint_key(pod) for plugin in plugins)] = pod
+        try:
+            places[rejected, tuple(plugin.hint_key(pod) for plugin in plugins)] = pod
+        except Exception:  # a user's plugin must not stop the owner
+            _log.exception("the hint key of one of %s failed for %s", names, pod.key)
+            places[Rejected((), None), ()] = pod
     return places
 
 

@@ -259,7 +259,7 @@ class PriorityQueue:
     def _release(self, entry: Entry, wake: Wake, now: float, cause: str, was: Pool | None = None) -> None:
         """Send it as far towards an attempt as its gates and its backoff allow. Staying where it `was` is no move."""
         self._take_out(entry)
-        entry.gate = self._gate(entry.unit)
+        entry.gate = _gate_of(entry.unit, self._profiles)
         if entry.gate:
             pool = Pool.GATED
         elif wake < Wake.IMMEDIATELY and entry.attempts and now < self._backoff_end(entry):
@@ -271,13 +271,6 @@ class PriorityQueue:
             if entry.first_active is None:
                 entry.first_active = now
         self._put(entry, pool, cause if pool is not was else None)
-
-    def _gate(self, unit: Unit) -> str:
-        for pod in pods_of(unit):
-            for plugin in self._profiles.of(pod).gates:
-                if message := plugin.gate(pod):
-                    return message
-        return ""
 
     def _put(self, entry: Entry, pool: Pool, cause: str | None = None) -> None:
         entry.pool, size = pool, entry.size
@@ -298,6 +291,17 @@ class PriorityQueue:
         if pool:
             self._stats.pending[pool] -= entry.size
         return pool
+
+
+def _gate_of(unit: Unit, profiles: Profiles) -> str:
+    for pod in pods_of(unit):
+        for plugin in profiles.of(pod).gates:
+            try:
+                if message := plugin.gate(pod):
+                    return message
+            except Exception as error:  # a user's plugin must not stop the owner
+                return f"{plugin.name} failed: {type(error).__name__}: {error}"
+    return ""
 
 
 def _uid(unit: Unit) -> str:

@@ -20,7 +20,7 @@ from berth.queue.sieve import Rows, Sieve
 from berth.state.cluster import Cluster
 from berth.state.pod_info import PodInfo
 
-log = logging.getLogger(__name__)
+_log = logging.getLogger(__name__)
 
 
 class Rejected(NamedTuple):
@@ -79,7 +79,7 @@ class Column:
         try:
             return question(pod)
         except Exception:  # A user's plugin must neither stop the owner nor strand the pod.
-            log.exception("The hint of %s failed for %s", self.plugin.name, pod.key)
+            _log.exception("the hint of %s failed for %s", self.plugin.name, pod.key)
             return Wake.AFTER_BACKOFF
 
 
@@ -144,6 +144,8 @@ class Shelf:
                     yield from self._waking(near[answers > 0], answers[answers > 0])
             elif (everywhere := column.all_hints(event, cluster)) is not None:
                 yield from self._waking(np.flatnonzero(everywhere), everywhere[everywhere > 0])
+                if everywhere.min() == Wake.IMMEDIATELY:
+                    return
 
     def _waking(self, rows: Rows, answers: NDArray[np.int8]) -> Iterator[tuple[Group, Wake]]:
         for row, answer in zip(rows.tolist(), answers.tolist(), strict=True):
