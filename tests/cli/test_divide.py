@@ -85,6 +85,8 @@ def test_the_table_warns_of_overfull_and_vanished_clusters_and_stays_short(run):
         ([binding(1, workloadAffinity={"affinity": {}})], "placement.workloadAffinity"),
         ([binding(1, spec={"clusters": [{"name": "a"}, {"name": "a"}]})], "lists a cluster twice"),
         ([cluster("a", 1), cluster("a", 2)], "differs from the object of the same name"),
+        ([cluster("a") | {"kind": "CLUSTER"}], "did you mean Cluster?"),
+        ([binding(1) | {"kind": "Resourcebinding"}], "did you mean ResourceBinding?"),
         ([cluster("")], "metadata.name"),
     ],
 )
@@ -93,3 +95,16 @@ def test_bad_input_gets_one_line(run, objects, words):
     assert printed.out == ""
     assert words in printed.err
     assert printed.err.count("\n") == 1
+
+
+def test_other_kinds_are_passed_over(run):
+    kinds = [
+        ("cluster.x-k8s.io/v1beta1", "Cluster"),
+        ("policy.karmada.io/v1alpha1", "ClusterOverridePolicy"),
+        ("apps/v1", "DaemonSet"),
+        ("v1", "Service"),
+    ]
+    others = [{"apiVersion": version, "kind": kind, "metadata": {"name": "x"}} for version, kind in kinds]
+    printed = run([*others, binding(1)], "-o", "json")
+    assert items(printed)[0]["status"]["conditions"][0]["message"] == "0/0 clusters are available: no cluster exists."
+    assert printed.err == "The files hold no Karmada Cluster.\n"

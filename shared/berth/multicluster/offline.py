@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
+from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 from berth.api.karmada import Binding, Cluster, Placement, Policy
@@ -95,8 +96,11 @@ def _distinct(documents: Iterable[Document]) -> dict[_Key, Document]:
     found: dict[_Key, Document] = {}
     for document in documents:
         kind, meta = document.kind, document.metadata
-        if kind not in _GROUPS or (document.api_version and document.group != _GROUPS[kind]):
+        if kind not in _GROUPS:
+            _refuse_if_misspelt(document)
             continue
+        if "." in document.group and document.group != _GROUPS[kind] and not document.group.endswith("karmada.io"):
+            continue  # Another project's kind of the same name, such as Cluster API's Cluster.
         if not meta.get("name"):
             raise document.error("is required", ("metadata", "name"))
         namespace = str(meta.get("namespace") or DEFAULT_NAMESPACE) if kind in _NAMESPACED else ""
@@ -104,6 +108,15 @@ def _distinct(documents: Iterable[Document]) -> dict[_Key, Document]:
         if first is not document and first.content != document.content:
             raise document.error(f"differs from the object of the same name in {first.source}, document {first.number}")
     return found
+
+
+def _refuse_if_misspelt(document: Document) -> None:
+    """Passing over such a document would quietly change the answer."""
+    kinds = [kind for kind, group in _GROUPS.items() if group == document.group]
+    # Where the group has no other kind, anything else is a slip.
+    cutoff = 0 if kinds == ["Cluster"] else 0.8
+    if meant := get_close_matches(document.kind[:80], kinds, 1, cutoff):
+        raise document.error(f"is not a kind of {document.group}; did you mean {meant[0]}?", ("kind",))
 
 
 def _entry(document: Document, placements: dict[str, Placement]) -> Entry:

@@ -1,7 +1,10 @@
 """`berth divide`: how many replicas go to each cluster."""
 
 import gc
+import json
+import sys
 from collections import Counter
+from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -14,6 +17,7 @@ from berth_workers.cli.options import Files, Format, Output
 
 if TYPE_CHECKING:
     from berth.api.karmada import Binding
+    from berth.multicluster.offline import Entry
     from berth.multicluster.outcome import Division
 
 _MOST_ROWS_WITHOUT_A_SHARE = 20
@@ -50,10 +54,14 @@ def _divide(files: list[Path], rounding: Rounding, output: Format) -> None:
     from berth.multicluster.bindings import why_left_alone
     from berth.multicluster.divider import Divider
     from berth.multicluster.estimator import SummaryEstimator
-    from berth.multicluster.offline import read_inputs, recorded
+    from berth.multicluster.offline import read_inputs
     from berth.multicluster.rounding import RULES
 
     fleet, entries, unselected = read_inputs(read_documents(files))
+    if not entries:
+        terminal.note("Nothing to divide: the files hold no binding, Deployment or StatefulSet.")
+    elif not fleet.names:
+        terminal.note("The files hold no Karmada Cluster.")
     for title in unselected:
         terminal.note(f"{title} is not divided: no policy selects it.")
     for binding, _ in (entry.request for entry in entries):
@@ -64,12 +72,7 @@ def _divide(files: list[Path], rounding: Rounding, output: Format) -> None:
     divider = Divider(fleet, estimator, RULES[rounding], always_estimate=output is Format.TABLE)
     results = divider.divide_in_turn(entry.request for entry in entries)
     if output is Format.JSON:
-        places = {id(entry.request.binding): at for at, entry in enumerate(entries)}
-        items = [entry.content for entry in entries]
-        for binding, division in results:
-            at = places[id(binding)]
-            items[at] = recorded(entries[at], division)
-        terminal.print_json({"apiVersion": "v1", "kind": "List", "items": items})
+        _print_list(entries, results)
         return
     scheduled = 0
     for binding, division in results:
@@ -77,6 +80,23 @@ def _divide(files: list[Path], rounding: Rounding, output: Format) -> None:
         scheduled += division.scheduled
     clusters = terminal.counted(len(fleet.names), "cluster")
     terminal.say(f"Scheduled {scheduled:,} of {terminal.counted(len(entries), 'binding')} over {clusters}.")
+
+
+def _print_list(entries: "list[Entry]", results: "Iterable[tuple[Binding, Division]]") -> None:
+    """Each result becomes text at once: as objects, or as one string, the whole List would double the memory."""
+    from berth.multicluster.offline import recorded
+
+    encode = json.JSONEncoder(indent=2 if sys.stdout.isatty() else None, check_circular=False).encode
+    places = {id(entry.request.binding): at for at, entry in enumerate(entries)}
+    texts = [""] * len(entries)
+    for binding, division in results:
+        at = places[id(binding)]
+        texts[at] = encode(recorded(entries[at], division))
+    terminal.say('{"apiVersion": "v1", "kind": "List", "items": [')
+    for number, (text, entry) in enumerate(zip(texts, entries, strict=True), 1):
+        comma = "," if number < len(entries) else ""
+        terminal.say(*((text or encode(entry.content)) + comma).split("\n"))
+    terminal.say("]}")
 
 
 def _print_division(binding: "Binding", division: "Division", clusters: frozenset[str]) -> None:
