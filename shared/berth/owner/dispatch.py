@@ -9,10 +9,12 @@ from berth.owner.log import Changes
 from berth.owner.partition import partition
 from berth.planner.plan import Plan, Stripe, Task, Unit, pods_of
 from berth.planner.tree import Tree
+from berth.state.recent import Recent
 
 _LARGE_GANG = 32
 _SPLIT = 4
 _MAX_PATIENCE = 8
+_MAX_TROUBLED = 10_000
 _CRASHES = "planning this pod crashed or stalled a filter worker, so it is set aside; see the workers' logs"
 
 
@@ -40,7 +42,8 @@ class Dispatch:
         self._ledger, self._admission, self._epoch = ledger, admission, epoch
         self.flights: deque[Flight] = deque()
         self._number = 0
-        self._troubled: dict[str, _Record] = {}
+        # It outlives a unit's time aside, so that a unit which still crashes workers comes back alone.
+        self._troubled: Recent[str, _Record] = Recent()
         self._patience = 1
 
     def send_round(self, workers: int, room: int) -> list[Task]:
@@ -112,8 +115,6 @@ class Dispatch:
             if flight.plan:
                 return flight
             self._give_up(flight.task)
-        for key in [key for key in self._troubled if key not in self._ledger.queue]:
-            del self._troubled[key]
         return None
 
     def _give_up(self, task: Task) -> None:
@@ -122,7 +123,7 @@ class Dispatch:
         ledger.stats.lost_tasks += 1
         self._patience = min(self._patience * 2, _MAX_PATIENCE)  # the workers may only be slow
         for unit in task.units:
-            record = self._troubled.setdefault(unit.key, _Record())
+            record = self._record_of(unit)
             record.timeouts += 1
             if record.company == 1 and record.timeouts > 2 and ledger.queue.get(unit.key):
                 self._admission.set_aside(unit, _CRASHES)
@@ -133,10 +134,13 @@ class Dispatch:
     def plan_again(self, unit: Unit, lost: bool = False, alone: bool = False) -> None:
         """At once, with no backoff. What has lost twice, or failed in a stripe, gets all nodes to itself."""
         if lost or alone:
-            record = self._troubled.setdefault(unit.key, _Record())
+            record = self._record_of(unit)
             record.losses += lost
             record.alone |= alone or record.losses > 1
         self._ledger.queue.retry(unit.key, self._ledger.now)
+
+    def _record_of(self, unit: Unit) -> _Record:
+        return self._troubled.use(unit.key) or self._troubled.keep(unit.key, _Record(), _MAX_TROUBLED)
 
     def finished_with(self, unit: Unit) -> None:
         self._troubled.pop(unit.key, None)
