@@ -19,7 +19,7 @@ def test_no_rule_is_broken_and_no_pod_forgotten(first):
     ("part", "method", "sabotage", "symptom"),
     [
         (Commitments, "take_journal", lambda self: None, "breaks"),
-        (Committer, "_rechecked", lambda self, decision, *_: decision, "breaks"),
+        (Committer, "_rechecked", lambda self, decision, *_: None if decision.victims else decision, "breaks"),
         (PriorityQueue, "notify", lambda *_: None, "left pending"),
     ],
     ids=["no journal", "no recheck", "no wake-up"],

@@ -61,7 +61,9 @@ class Rig:
 
 def told(orders):
     """Orders in short: `Bind p n1`, `Report p`, `Report p n1` for a nomination."""
-    return [
-        f"{each.kind} {each.pod.key.removeprefix('default/')} {getattr(each, 'node', getattr(each, 'nominated', ''))}".strip()
-        for each in orders
-    ]
+    return [_in_short(order) for order in orders]
+
+
+def _in_short(order):
+    node = getattr(order, "node", None) or getattr(order, "nominated", "")
+    return f"{order.kind} {order.pod.key.removeprefix('default/')} {node}".strip()

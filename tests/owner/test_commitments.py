@@ -38,7 +38,8 @@ def test_a_bind_is_journalled_with_the_planned_version():
 def test_a_bind_that_times_out_keeps_its_room_and_is_sent_again():
     rig = Rig(node("n"), loner("first"), loner("second"))
     assert told(rig.run()) == ["Bind first n", "Report second"]
-    assert "Bind second n" not in told(orders := rig.run(after=1000))
+    orders = rig.run(after=1000)
+    assert "Bind second n" not in told(orders)
     assert "Bind first n" in told(orders)
 
 
@@ -60,7 +61,8 @@ def test_a_journal_entry_that_no_longer_passes_is_withdrawn_but_holds_its_room_u
     journal = [JournalEntry("default/old", "uid-old", "1", "n")]
     tolerant = pod("new", 4, tolerations=[{"operator": "Exists"}])
     rig = Rig(node("n", taints=[taint("closed")]), versioned("old", cpu=4), tolerant, journal=journal)
-    assert told(orders := rig.run()) == ["Withdraw old", "Report new"]
+    orders = rig.run()
+    assert told(orders) == ["Withdraw old", "Report new"]
     rig.carry_out(orders)
     assert "Bind new n" in told(rig.run(after=1))
 
@@ -102,7 +104,8 @@ def test_another_schedulers_pod_displaces_an_unsent_bind():
 
 def test_an_urgent_pod_does_not_wait_behind_a_planned_backlog():
     rig = Rig(node("n"), *(pod(f"p{i}") for i in range(20)), batch_size=2, max_unsettled=4)
-    assert len(orders := rig.run()) == 4
+    orders = rig.run()
+    assert len(orders) == 4
     rig.put(pod("urgent", priority=1))
     rig.carry_out(orders[:2])
     assert told(rig.run()) == ["Bind urgent n", "Bind p4 n"]

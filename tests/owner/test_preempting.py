@@ -63,7 +63,8 @@ def test_a_victim_that_is_not_bound_yet_only_loses_its_place():
     rig = Rig(node("n"), pod("victim", 4))
     rig.run()
     rig.put(pod("p", 4, priority=5))
-    assert told(orders := rig.run()) == ["Withdraw victim", "Report p n"]
+    orders = rig.run()
+    assert told(orders) == ["Withdraw victim", "Report p n"]
     rig.carry_out(orders)
     assert told(rig.run()) == ["Bind p n", "Report victim"]
 
