@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from berth.owner.commit import Committer
+from berth.owner import commit
 from berth.owner.commitments import Commitments
 from berth.queue.priority_queue import PriorityQueue
 from tests.faults.simulation.run import run_seed
@@ -19,7 +19,7 @@ def test_no_rule_is_broken_and_no_pod_forgotten(first):
     ("part", "method", "sabotage", "symptom"),
     [
         (Commitments, "take_journal", lambda self: None, "breaks"),
-        (Committer, "_rechecked", lambda self, decision, *_: None if decision.victims else decision, "breaks"),
+        (commit, "fits_on", lambda pod, profile, cluster, node: node in cluster.nodes.slots, "breaks"),
         (PriorityQueue, "notify", lambda *_: None, "left pending"),
     ],
     ids=["no journal", "no recheck", "no wake-up"],

@@ -45,6 +45,13 @@ class Run:
     def _wait(self):
         self.now += self.dice.choice([0.1, 1, 6, 20])
 
+    def _bind_foreign_pod(self):
+        """Under a plan, but not under a Binding: nobody can rule out a collision with one that is on its way."""
+        self.scheduler.inform(self.now)
+        if not self.scheduler.owner.unsettled:
+            self.users.bind_foreign_pod()
+            self.scheduler.inform(self.now)
+
     def _toggle_pause(self):
         self.scheduler.owner.paused = not self.scheduler.owner.paused and self.dice.random() < 0.5
 
@@ -56,6 +63,7 @@ class Run:
             lambda: scheduler.advance(self.now, dies_after=dice.choice(["tasks", "journal"])): 1.5,
             scheduler.restart_filter: 1,
             self._toggle_pause: 0.5,
+            self._bind_foreign_pod: 5,
         }
         # Each seed has its own mix, so that no fault is always masked by another.
         steps = {step: weight * dice.choice([0, 1, 1, 3]) for step, weight in (faults | self.users.actions()).items()}

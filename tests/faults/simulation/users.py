@@ -5,6 +5,7 @@ from itertools import count
 
 from tests.support.builders import key
 from tests.support.random_clusters import random_node, random_pod
+from tests.support.rules import objections
 
 
 class Users:
@@ -22,6 +23,15 @@ class Users:
 
     def add_pod(self):
         self.api.put(random_pod(f"p{next(self._numbers)}", self.dice, self.priorities))
+
+    def bind_foreign_pod(self):
+        nodes = self.api.of_kind("Node")
+        if nodes:
+            home = self.dice.choice(list(nodes))
+            pod = random_pod(f"f{next(self._numbers)}", self.dice, self.priorities, node=home, scheduler="other")
+            if not objections(pod, nodes[home], nodes, self.api.of_kind("Pod").values()):
+                self.api.seen["foreign binds"] += 1
+                self.api.put(pod)
 
     def remove_node(self):
         if node := self._some("Node"):
