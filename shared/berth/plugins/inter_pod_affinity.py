@@ -8,7 +8,7 @@ from pydantic import Field
 
 from berth.api.meta import Model
 from berth.plugins.events import Action, Event, Wake, on
-from berth.plugins.interface import MAX_SCORE, Plugin, Rejection, first_only
+from berth.plugins.interface import MAX_SCORE, Plugin, Rejection, extremes, first_only
 from berth.state.arrays import Mask, Nodes, Scores, size_of
 from berth.state.cluster import Cluster
 from berth.state.counts import Members, PodCounts, Selection, TermHolders, query_matches
@@ -110,8 +110,7 @@ class InterPodAffinity(Plugin):
         raw, *others = (pull.take(cluster.nodes.domains(key).codes[nodes]) for key, pull in by_key.items())
         for other in others:
             raw += other
-        in_play = raw[feasible]
-        least, most = in_play.min(), in_play.max()
+        least, most = extremes(raw, feasible)
         if least == most:
             return 0
         raw -= least

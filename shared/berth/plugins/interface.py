@@ -37,6 +37,16 @@ def first_only(rejections: Iterable[Rejection]) -> Iterator[Rejection]:
         seen = rejection.nodes if seen is None else seen | rejection.nodes
 
 
+def extremes(raw: Scores, feasible: Mask) -> tuple[float, float]:
+    """The least and the most of the feasible nodes' raw scores. There must be a feasible node."""
+    least, most = raw.min(), raw.max()
+    # Picking the feasible ones out costs several times as much as these passes, and is seldom needed.
+    if not ((raw == least) & feasible).any() or not ((raw == most) & feasible).any():
+        in_play = raw[feasible]
+        least, most = in_play.min(), in_play.max()
+    return float(least), float(most)
+
+
 def share_of_best(raw: Scores, feasible: Mask) -> Scores | float:
     """Scale raw scores of zero or more so that the best feasible node gets 100."""
     best = (raw * feasible).max()

@@ -12,7 +12,7 @@ from berth.api.affinity import TopologySpreadConstraint
 from berth.api.meta import HOSTNAME, Model
 from berth.api.node import Node
 from berth.plugins.events import Action, Event, Wake, on
-from berth.plugins.interface import MAX_SCORE, Plugin, Rejection, first_only
+from berth.plugins.interface import MAX_SCORE, Plugin, Rejection, extremes, first_only
 from berth.plugins.spread_constraints import (
     SYSTEM_DEFAULTS,
     Constraint,
@@ -104,8 +104,7 @@ class PodTopologySpread(Plugin):
             raw += _crowding(constraint, pod, cluster, nodes, scored, keys)
         raw += 0.5
         np.floor(raw, out=raw)
-        in_play = raw[scored]
-        least, most = in_play.min(), in_play.max()
+        least, most = extremes(raw, scored)
         if least == most:
             return MAX_SCORE if scored is feasible else scored * float(MAX_SCORE)
         np.subtract(most + least, raw, out=raw)
