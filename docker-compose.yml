@@ -31,7 +31,11 @@ x-role: &role
       - CMD
       - python
       - -c
-      - import os, urllib.request; urllib.request.urlopen(f"http://127.0.0.1:{os.environ['BERTH_METRICS_PORT']}/readyz")
+      - |
+        import http.client, os
+        probe = http.client.HTTPConnection("127.0.0.1", int(os.environ["BERTH_METRICS_PORT"]))
+        probe.request("GET", "/readyz")
+        raise SystemExit(probe.getresponse().status != 200)
     interval: 10s
     timeout: 5s
     start_period: 60s

@@ -30,12 +30,15 @@ class ControlPlane(Client):
         self.folder = Path(self._folder.name)
         super().__init__(f"https://127.0.0.1:{self._port}", self.folder / "apiserver.crt", secrets.token_hex(16))
         self.kubeconfig = self.kubeconfig_for(self.token)
+        self.visitor_token = secrets.token_hex(16)
+        """For the user `visitor`, who may do nothing until a test grants it."""
         self.apiserver = None
 
     def __enter__(self):
         with contextlib.ExitStack() as stack:
             stack.enter_context(self._folder)
-            (self.folder / "tokens.csv").write_text(f"{self.token},admin,admin,system:masters\n")
+            users = f"{self.token},admin,admin,system:masters\n{self.visitor_token},visitor,visitor\n"
+            (self.folder / "tokens.csv").write_text(users)
             self.etcd = self._start_etcd()
             stack.callback(self.etcd.kill)
             stack.callback(self.stop)
