@@ -34,6 +34,7 @@ def explain(
     For a pod that is named and fits, it shows the scores of the best nodes.
     """
     from berth.whatif.explain import explain as explain_all
+    from berth.whatif.explain import is_pending
     from berth_workers.cli.loading import load
 
     records, profiles, manifests = load(files, config, kubeconfig)
@@ -46,16 +47,17 @@ def explain(
         for each in explanations:
             _print_one(each, each.pod.key)
     else:
-        _print_all(explanations)
+        _print_all(explanations, sum(map(is_pending, records)))
     print_unexpanded(manifests.unexpanded)
 
 
-def _print_all(explanations: Iterable["Explanation"]) -> None:
+def _print_all(explanations: Iterable["Explanation"], total: int) -> None:
     """Pods that fit take a row each. The others are explained once for all that fail alike."""
     fitting: list[tuple[str, int, str | None]] = []
     failing: dict[object, tuple[Explanation, list[str]]] = {}
-    with terminal.progress("Judging pods"):
-        for each in explanations:
+    with terminal.progress("Judging pods") as on_progress:
+        for done, each in enumerate(explanations):
+            on_progress(done, total)
             pod = each.pod
             if not each.verdict.fits:
                 alike = (pod.shape, pod.priority, pod.may_preempt, pod.pinned, each.verdict.refusal().message)
@@ -71,9 +73,8 @@ def _print_all(explanations: Iterable["Explanation"]) -> None:
         _print_one(first, some_of(keys))
     if hidden := sum(len(keys) for _, keys in groups[_MOST_ROWS:]):
         terminal.say(f"... and {hidden:,} more (name a pod, or use -o json)", "")
-    stuck = sum(len(keys) for _, keys in groups)
-    total = counted(len(fitting) + stuck, "pending pod")
-    terminal.say(f"{total}, each judged alone: {len(fitting):,} with a place, {stuck:,} without.")
+    outcome = f"{len(fitting):,} with a place, {total - len(fitting):,} without"
+    terminal.say(f"{counted(total, 'pending pod')}, each judged alone: {outcome}.")
 
 
 def _print_one(explanation: "Explanation", title: str) -> None:

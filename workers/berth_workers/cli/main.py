@@ -1,5 +1,6 @@
 """The command `berth`. Only the subcommand that was asked for is imported, so that start-up stays short."""
 
+import gc
 import io
 import os
 import signal
@@ -96,6 +97,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     # No command multiplies matrices, and starting a thread for each core slows NumPy's import.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Berth makes many objects and few cycles. By default, the collector would run after every 700.
+    gc.set_threshold(50_000)
     try:
         command = typer.main.get_command(_application(arguments[0] if arguments else ""))
         _name_variables(command)

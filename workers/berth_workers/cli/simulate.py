@@ -62,7 +62,7 @@ def print_simulation(
     print_unexpanded(unexpanded)
     summary = f"{counted(len(placements), 'pod')} placed, {len(pending):,} pending"
     summary += f", {len(preempted):,} preempted" if preempted else ""
-    summary += f", {len(replaced):,} replaced by new manifests" if replaced else ""
+    summary += f", {len(replaced):,} replaced by their controllers" if replaced else ""
     summary += f", {counted(len(unexpanded), 'workload')} not counted" if unexpanded else ""
     terminal.say(f"{summary}.")
 

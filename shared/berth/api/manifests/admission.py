@@ -191,15 +191,16 @@ def _merged_terms(rules: PodAffinity | None, labels: Mapping[str, str]) -> PodAf
 
 
 def _merged(rule: Rule, labels: Mapping[str, str]) -> Rule:
-    if rule.label_selector is None:
+    selector = rule.label_selector
+    if selector is None:
         return rule
     keys = {"In": rule.match_label_keys, "NotIn": rule.mismatch_label_keys if isinstance(rule, PodAffinityTerm) else ()}
-    added = (
+    added: list[LabelRequirement] = [
         LabelRequirement.model_validate({"key": key, "operator": operator, "values": [labels[key]]})
         for operator, names in keys.items()
         for key in names
         if key in labels
-    )
-    expressions = tuple(dict.fromkeys((*rule.label_selector.match_expressions, *added)))
-    selector = rule.label_selector.model_copy(update={"match_expressions": expressions})
+    ]
+    expressions = tuple(dict.fromkeys((*selector.match_expressions, *added)))
+    selector = selector.model_copy(update={"match_expressions": expressions})
     return rule.model_copy(update={"label_selector": selector})

@@ -1,5 +1,6 @@
 """What the API server and the volume controllers do to new claims and volumes before any pod is scheduled."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -8,7 +9,7 @@ from berth.api.manifests.models import ClaimTemplate
 from berth.api.meta import ApiObject, ObjectMeta, OwnerReference
 from berth.api.pod import Pod
 from berth.api.quantity import whole
-from berth.api.selectors import compile_selector
+from berth.api.selectors import EVERYTHING, compile_selector
 from berth.api.storage import (
     BETA_STORAGE_CLASS,
     BIND_COMPLETED,
@@ -80,9 +81,10 @@ def settled_storage(objects: Sequence[ApiObject]) -> Iterator[ApiObject]:
             yield volume.model_copy(
                 update={"status": Phase(phase="Bound" if reference and reference.uid else "Available")}
             )
+    holders = {volume.key: claim for claim, volume in reserved.items()}
     for claim in claims:
         chosen = volumes.get(claim.spec.volume_name) if claim.spec.volume_name else reserved.get(claim.key)
-        if chosen and chosen.spec.claim_ref and reserved.get(claim.key) is not chosen:
+        if chosen and holders.setdefault(chosen.key, claim.key) != claim.key:
             chosen = None  # It is another claim's.
         elif not chosen and not claim.spec.volume_name and _class_of(claim) not in waiting:
             chosen = _take_smallest(free[_class_of(claim)], claim)
@@ -110,13 +112,13 @@ def _size(volume: PersistentVolume) -> int:
 def _take_smallest(volumes: list[PersistentVolume], claim: PersistentVolumeClaim) -> PersistentVolume | None:
     spec = claim.spec
     size = whole(spec.resources.requests.get("storage", "0"))
-    selector = spec.selector and compile_selector(spec.selector)
-    for index, volume in enumerate(volumes):
+    selector = compile_selector(spec.selector) if spec.selector else EVERYTHING
+    for index in range(bisect_left(volumes, size, key=_size), len(volumes)):
+        volume = volumes[index]
         if (
-            _size(volume) >= size
-            and volume.spec.volume_mode == spec.volume_mode
+            volume.spec.volume_mode == spec.volume_mode
             and set(spec.access_modes) <= set(volume.spec.access_modes)
-            and (selector is None or selector.matches(volume.metadata.labels))
+            and selector.matches(volume.metadata.labels)
         ):
             return volumes.pop(index)
     return None

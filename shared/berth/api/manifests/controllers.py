@@ -44,6 +44,9 @@ class Controllers:
         for pod in self._pods.values():
             self._owned[self._workload_of(pod)].append(pod)
         self._busy = {_owner_of(job.entry.obj) for job in workloads if job.kind == "Job" and not _has_ended(job)}
+        for workload in workloads:  # All are counted first, so that a refusal is quick.
+            if not self._is_left_to_its_owner(workload):
+                self._reserve(workload, workload.replicas)
 
     def _workload_of(self, pod: Pod) -> Owner | None:
         owner = _owner_of(pod)
@@ -126,9 +129,9 @@ class Controllers:
         self._taken.difference_update(keys)
 
     def _reserve(self, workload: Workload, number: int) -> None:
-        self._room -= max(number, 0)
+        self._room -= number
         if self._room < 0:
-            raise workload.entry.document.error(f"brings the pods to be made to more than {limits.EXPANDED_PODS:,}")
+            raise workload.entry.document.error(f"brings the workloads' pods to more than {limits.EXPANDED_PODS:,}")
 
     def _free_name(self, workload: Workload, name: str) -> str:
         namespace, free = workload.metadata.namespace, name
@@ -140,12 +143,10 @@ class Controllers:
         return free
 
     def _replicas(self, workload: Workload, number: int, indexes: Iterator[int]) -> list[Pod]:
-        self._reserve(workload, number)
         name = workload.metadata.name
         return [workload.pod(self._free_name(workload, f"{name}-{n}"), n) for n in islice(indexes, max(number, 0))]
 
     def _ordinals(self, workload: Workload) -> list[Pod]:
-        self._reserve(workload, workload.replicas)
         made = []
         for ordinal in _ordinals_of(workload):
             key = f"{workload.key}-{ordinal}"

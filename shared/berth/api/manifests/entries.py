@@ -1,9 +1,10 @@
 """Parses each document as its kind, and keeps one entry for each object however often the input names it."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from berth.api.kinds import KINDS
 from berth.api.manifests import models
@@ -21,9 +22,10 @@ T = TypeVar("T", bound=ApiObject)
 EphemeralClaims = tuple[tuple[str, models.ClaimTemplate], ...]
 """A pod's generic ephemeral volumes by name, each with the template of its claim."""
 
+_NAMESPACE = re.compile(r"[\w.-]+")
 
-@dataclass(frozen=True)
-class _Reading:
+
+class _Reading(NamedTuple):
     group: str
     model: type[ApiObject] | None = None
     namespaced: bool = True
@@ -149,8 +151,11 @@ class Entries:
         else:
             assert workload is not None
             obj = workload
-        if not obj.metadata.name:
-            raise document.error("is required", ("metadata", "name"))
+        name, namespace = obj.metadata.name, obj.metadata.namespace
+        if not name or name != name.strip():
+            raise document.error("has a space at its start or end" if name else "is required", ("metadata", "name"))
+        if namespace and not _NAMESPACE.fullmatch(namespace):
+            raise document.error("may hold only letters, digits and dashes", ("metadata", "namespace"))
         return Entry(obj, document.source, document.number, document.item, workload, ephemeral, applied)
 
 
@@ -186,7 +191,7 @@ def _ephemeral_claims(document: Document, spec: PodSpec, field: tuple[str, ...])
     claims = []
     for index, volume in enumerate(written["volumes"]):
         if volume and (source := volume.get("ephemeral")):
-            at = (*field, "volumes", index, "ephemeral")
+            at: tuple[str | int, ...] = (*field, "volumes", index, "ephemeral")
             check_spelling(document, models.EphemeralVolume, source, at)
             if template := document.parse_part(models.EphemeralVolume, source, at).volume_claim_template:
                 claims.append((volume["name"], template))

@@ -4,7 +4,7 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -15,25 +15,30 @@ from berth.errors import InputError
 Paths = Iterable[str | os.PathLike[str]]
 
 _SUFFIXES = (".json", ".yaml", ".yml")
-# YAML's flow style opens with a brace too, but seldom with a quoted key.
+# YAML's flow style opens with a brace too, but seldom with a quoted key. JSON between `---` lines is YAML.
 _JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"')
 # `kubectl cluster-info dump` puts each container's log between its lists. One cut short runs to the end.
-_LOG = re.compile(r"==== START logs for (container \S+ of pod \S+) ====\r?\n.*?(?:==== END logs for \1 ====|\Z)", re.S)
+# Looking behind for the line's start, in place of `^`, keeps the quick search for a literal.
+_LOG = re.compile(
+    r"==== START(?<![^\n]==== START) logs for (container \S+ of pod \S+) ====\r?\n.*?(?:==== END logs for \1 ====|\Z)",
+    re.DOTALL,
+)
 
 
 def read_documents(paths: Paths) -> Iterator[Document]:
     """Every object in these files and folders (`-` is standard input), in order, with lists flattened."""
-    for path in map(os.fspath, paths):
+    names = [os.fspath(path) for path in paths]
+    blank = bool(names)
+    for name in names:
         try:
-            if path == "-":
-                yield from _documents(_parts(_text(sys.stdin.buffer)), "standard input")
-            elif Path(path).is_dir():
-                for file in _files_under(path):
-                    yield from _read_file(file, in_folder=True)
-            else:
-                yield from _read_file(path, in_folder=False)
+            in_folder = name != "-" and Path(name).is_dir()
+            for file in _files_under(name) if in_folder else (name,):
+                source = "standard input" if file == "-" else file
+                blank &= yield from _documents(_parts(_read(file)), source, in_folder=in_folder)
         except OSError as error:
-            raise InputError(f"{error.filename or path}: {error.strerror}") from None
+            raise InputError(f"{error.filename or name}: {error.strerror}") from None
+    if blank:  # As an export that failed leaves it. An empty List is an answer, and is not blank.
+        raise InputError(f"{', '.join(names)}: holds no documents" if names != ["-"] else "standard input is empty")
 
 
 def documents_of(objects: Iterable[Mapping[str, Any]], source: str = "input", *, first: int = 1) -> Iterator[Document]:
@@ -56,24 +61,25 @@ def _files_under(folder: str) -> list[str]:
     return files
 
 
-def _read_file(path: str, *, in_folder: bool) -> Iterator[Document]:
+def _read(path: str) -> str:
+    if path == "-":
+        return _text(sys.stdin.buffer, "standard input", 0)
     with Path(path).open("rb") as file:
-        yield from _documents(_parts(_text(file)), path, in_folder=in_folder)
+        return _text(file, path, os.fstat(file.fileno()).st_size)
 
 
-def _text(file: BinaryIO) -> str:
-    stated = os.fstat(file.fileno()).st_size if file.seekable() and isinstance(file.name, str) else 0
+def _text(file: BinaryIO, source: str, stated: int) -> str:
     data = bytearray()
     while max(stated, len(data)) <= limits.FILE_BYTES and (chunk := file.read(2**20)):
         data += chunk
     if max(stated, len(data)) > limits.FILE_BYTES:
-        raise InputError(f"{file.name}: is larger than {limits.FILE_BYTES // 2**30} GiB. Split it into several files")
+        raise InputError(f"{source}: is larger than {limits.FILE_BYTES // 2**30} GiB. Split it into several files")
     # Nothing that scheduling reads lies outside ASCII, so a stray byte in a comment or a log does no harm.
     return _LOG.sub("", data.decode(json.detect_encoding(data), errors="replace"))
 
 
 def _parts(text: str) -> Iterator[json_text.Part]:
-    if _JSON.match(text):
+    if _JSON.match(text) and "\n---" not in text:
         return json_text.parts(text)
     from berth.api.manifests import yaml_text
 
@@ -82,8 +88,9 @@ def _parts(text: str) -> Iterator[json_text.Part]:
 
 def _documents(
     parts: Iterator[json_text.Part], source: str, *, in_folder: bool = False, number: int = 1
-) -> Iterator[Document]:
-    item = 0
+) -> Generator[Document, None, bool]:
+    """Returns whether the source was blank."""
+    item, blank = 0, True
     waiting: list[Any] = []  # Items that take their kind from a list that has not said its own yet.
 
     def flatten(value: Any, holder: dict[str, Any] | None) -> Iterator[Document]:
@@ -103,12 +110,17 @@ def _documents(
 
     try:
         for holder, value in parts:
+            blank &= value is None
             if holder is None:
                 if waiting:
                     value["items"], waiting = waiting, []
                 yield from flatten(value, None)
                 number, item = number + 1, 0
-            elif waiting or not ("kind" in holder or (isinstance(value, dict) and "kind" in value)):
+            elif (
+                waiting
+                or not _is_list(holder)
+                or not ("kind" in holder or (isinstance(value, dict) and "kind" in value))
+            ):
                 waiting.append(value)
             else:
                 yield from flatten(value, holder)
@@ -118,10 +130,13 @@ def _documents(
         raise InputError(f"{source}: {error}") from None
     except RecursionError:
         raise InputError(f"{source}: nested more than {limits.NESTING} levels deep") from None
+    return blank
 
 
 def _is_list(value: dict[str, Any]) -> bool:
-    return "items" in value and str(value.get("kind", "List")).endswith("List")
+    """Other kinds end in `List` too, but have a `spec`."""
+    kind = value.get("kind")
+    return "items" in value if kind is None else str(kind).endswith("List") and "spec" not in value
 
 
 def _typed(value: Any, holder: dict[str, Any] | None) -> dict[str, Any]:

@@ -9,7 +9,7 @@ Part = tuple[dict[str, Any] | None, Any]
 """An item of a list, after what is known of that list so far; or None, and a document without those items."""
 
 _decode = json.JSONDecoder().raw_decode
-_BETWEEN_DOCUMENTS = re.compile(r"(?:\s+|---)*")
+_BETWEEN_DOCUMENTS = re.compile(r"\s*")
 _PUNCTUATION = re.compile(r"\s*([\[\]{},:]?)\s*")
 _NEXT_ITEM = re.compile(r"\s*,\s*")
 # Up to this length a text is decoded in one call, which is quicker for a file of many small documents.

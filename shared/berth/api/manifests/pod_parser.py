@@ -45,7 +45,7 @@ class PodParser:
         return document.parse_part(Pod, content)
 
     def _with_shared_parts(self, document: Document, checked: bool) -> dict[str, Any]:
-        content = document.content | {"spec": self._spec(document, checked)}
+        content: dict[str, Any] = document.content | {"spec": self._spec(document, checked)}
         for section, lists in _SHARED_LISTS.items():
             if (part := content.get(section)) and (present := lists.keys() & part):
                 content[section] = part | {name: self._list(lists[name], part[name]) for name in present}

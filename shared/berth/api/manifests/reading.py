@@ -133,7 +133,7 @@ def _other_workloads(documents: list[Document], objects: list[ApiObject]) -> lis
     """Those from a dump that own something in it are running, so their pods are counted already."""
     owners = {owner.uid for obj in objects for owner in obj.metadata.owner_references if owner.uid} if documents else ()
     return [
-        Unexpanded(each.title, each.where, f"Berth cannot tell which pods a {each.kind} makes")
+        Unexpanded(each.title, each.where, "Berth cannot tell which pods this kind makes")
         for each in documents
         if str(each.metadata.get("uid")) not in owners
     ]

@@ -4,9 +4,11 @@ PyYAML's own loader is several times slower, holds a whole dump in memory twice,
 the C stack on deep nesting. It also makes dates and base-60 numbers of what kubectl takes for text.
 """
 
+import io
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 import yaml
@@ -32,6 +34,12 @@ _WORDS: dict[str, bool | None] = {
 _INTEGER = re.compile(r"[-+]?(?:(?P<octal>0[0-7]{1,40})|0|[1-9][0-9_]{0,40}|0x[0-9a-fA-F]{1,40}|0o[0-7]{1,40})")
 _FLOAT = re.compile(r"[-+]?(?:[0-9]+\.[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _TEXT_TAGS = ("!", "tag:yaml.org,2002:str", "tag:yaml.org,2002:binary")
+_HINTS = {
+    "{{": "Is it a template? Render it first, as `helm template` does",
+    "\t": "The line has a tab; YAML is indented with spaces",
+    "\N{NO-BREAK SPACE}": "The line has a no-break space, as text copied from a page does",
+    "```": "Remove the Markdown fence",
+}
 _NO_KEY: Any = object()
 _IN_LIST: Any = object()
 
@@ -63,7 +71,8 @@ def parts(text: str) -> Iterator[Part]:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         place = f"line {mark.line + 1}, column {mark.column + 1}: " if mark else ""
-        hint = ". Is it a template? Render it first, as `helm template` does" if "{{" in text else ""
+        line = next(islice(io.StringIO(text), mark.line, None), "") if mark else ""
+        hint = next((f". {advice}" for sign, advice in _HINTS.items() if sign in line), "")
         raise ValueError(f"{place}not valid YAML: {error.problem}{hint}") from None
     except yaml.YAMLError as error:
         raise ValueError(f"not YAML or JSON text: {str(error).splitlines()[0]}") from None
@@ -93,7 +102,7 @@ def _build(events: Iterator[Any]) -> Iterator[Part]:
                 value = _plain(value)
         elif kind is MappingStartEvent or kind is SequenceStartEvent:
             if key is _NO_KEY:
-                raise _refusal(event, "a key is not text. Is it a template? Render it first, as `helm template` does")
+                raise _refusal(event, f"a key is not text. {_HINTS['{{']}")
             if len(outer) >= limits.NESTING:
                 raise _refusal(event, f"nested more than {limits.NESTING} levels deep")
             outer.append((holder, key, event.anchor, count + aliased))
