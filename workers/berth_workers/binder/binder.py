@@ -38,9 +38,10 @@ class Binder:
         self._kube, self._patcher, self._most_queued = kube, Patcher(kube, kinds), most_queued
         shared = (self._send, self._give_up, self._allowance, self._start_senders)
         # An urgent order is given up before the owner sends it again. Nobody repeats the others.
-        self.urgent = Lane("urgent", Window(32, 128), 12.0, *shared)
+        # More connections than these add TLS handshakes and no speed.
+        self.urgent = Lane("urgent", Window(32, 64), 12.0, *shared)
         self.status = Lane("status", Window(16, 32), 300.0, *shared)
-        self.events = Lane("events", Window(32, 64), 300.0, *shared)
+        self.events = Lane("events", Window(32, 32), 300.0, *shared)
         self._lanes = (self.urgent, self.status, self.events)
         self._rush_ends = 0.0
         self._flushing = False
@@ -155,6 +156,7 @@ class Binder:
         for job in self.events.backlog.under(key):
             self.events.backlog.cancel(job)
         self._enqueue(self.events, Job(key, event))
+        self.events.start_senders()
 
     def _give_up(self, job: Job, error: KubeError) -> None:
         work = job.work

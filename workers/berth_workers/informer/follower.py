@@ -142,7 +142,7 @@ class Follower:
             raise error
         if isinstance(error, Expired | NotFound):
             self._collection = None
-        if progress.blocked(self._resource, f"{self._resource} are behind"):
+        if progress.blocked(self._resource, f"{self._resource} are behind ({error.status or 'no answer'})"):
             log.warning("%s are behind: %s", self._resource, error)
         if self._listed and not self._behind:
             self._behind = True

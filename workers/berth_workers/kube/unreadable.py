@@ -48,9 +48,9 @@ def salvage(model: type[ApiObject], raw: dict[str, Any]) -> Unreadable:
     meta = raw.get("metadata", {})
     key = "/".join(filter(None, (meta.get("namespace"), meta.get("name"))))
     kind, why = model.model_fields["kind"].default, ""
-    if kind == "Pod":
-        raw.setdefault("spec", {}).setdefault("containers", [])
     while True:
+        if kind == "Pod" and why:  # With no container left, it still holds a place on its node.
+            raw.setdefault("spec", {}).setdefault("containers", [])
         try:
             part = model.model_validate(raw)
         except ValidationError as refusal:
