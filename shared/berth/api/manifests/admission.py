@@ -5,14 +5,14 @@ Requests from limits, and host ports under `hostNetwork`, need no step here: the
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from berth.api.affinity import Affinity, PodAffinity, PodAffinityTerm, TopologySpreadConstraint
 from berth.api.manifests.models import LimitRange, PriorityClass, RuntimeClass
 from berth.api.meta import ApiObject
 from berth.api.pod import Container, Pod, PodSpec, PreemptionPolicy, Resources
 from berth.api.quantity import ResourceList
-from berth.api.selectors import LabelRequirement
+from berth.api.selectors import LabelRequirement, LabelSelector
 from berth.api.taints import Toleration
 
 Rule = TypeVar("Rule", PodAffinityTerm, TopologySpreadConstraint)
@@ -191,16 +191,18 @@ def _merged_terms(rules: PodAffinity | None, labels: Mapping[str, str]) -> PodAf
 
 
 def _merged(rule: Rule, labels: Mapping[str, str]) -> Rule:
-    selector = rule.label_selector
-    if selector is None:
+    if rule.label_selector is None:
         return rule
-    keys = {"In": rule.match_label_keys, "NotIn": rule.mismatch_label_keys if isinstance(rule, PodAffinityTerm) else ()}
-    added: list[LabelRequirement] = [
-        LabelRequirement.model_validate({"key": key, "operator": operator, "values": [labels[key]]})
-        for operator, names in keys.items()
-        for key in names
-        if key in labels
-    ]
-    expressions = tuple(dict.fromkeys((*selector.match_expressions, *added)))
-    selector = selector.model_copy(update={"match_expressions": expressions})
+    selector = _narrowed(rule.label_selector, "In", rule.match_label_keys, labels)
+    if isinstance(rule, PodAffinityTerm):
+        selector = _narrowed(selector, "NotIn", rule.mismatch_label_keys, labels)
     return rule.model_copy(update={"label_selector": selector})
+
+
+def _narrowed(
+    selector: LabelSelector, operator: Literal["In", "NotIn"], keys: Iterable[str], labels: Mapping[str, str]
+) -> LabelSelector:
+    added = [LabelRequirement(key=key, operator=operator, values=(labels[key],)) for key in keys if key in labels]
+    return selector.model_copy(
+        update={"match_expressions": tuple(dict.fromkeys((*selector.match_expressions, *added)))}
+    )
