@@ -15,6 +15,8 @@ class Job:
     """Jobs with one key run in the order that they came."""
     work: Order | Event
     on_end: Callable[[], None] | None = None
+    patience: float = 300.0
+    """For how many seconds it is retried."""
     queued: float = field(default_factory=time.monotonic)
     started: float = 0.0
     """When it was first tried."""

@@ -26,6 +26,7 @@ LONGEST_WAIT = {"status": 2.0, "events": 10.0}
 _TRICKLE = 4
 _RUSH_SIZE, _RUSH_LINGERS = 16, 0.2
 _TICK = 0.1
+_AWAITED_PATIENCE = 12.0  # The owner waits on these orders, and repeats or replans them after 15 s.
 
 _WRITES = metrics.Counter("berth_binder_writes_total", "Orders and events that ended, by kind and result")
 _QUEUED = metrics.Gauge("berth_binder_queued_writes", "Writes that are waiting or on their way, by class")
@@ -37,11 +38,10 @@ class Binder:
         self.on_failure: Callable[[Failure], None] = lambda failure: None
         self._kube, self._patcher, self._most_queued = kube, Patcher(kube, kinds), most_queued
         shared = (self._send, self._give_up, self._allowance, self._start_senders)
-        # An urgent order is given up before the owner sends it again. Nobody repeats the others.
         # More connections than these add TLS handshakes and no speed.
-        self.urgent = Lane("urgent", Window(32, 64), 12.0, *shared)
-        self.status = Lane("status", Window(16, 32), 300.0, *shared)
-        self.events = Lane("events", Window(32, 32), 300.0, *shared)
+        self.urgent = Lane("urgent", Window(32, 64), *shared)
+        self.status = Lane("status", Window(16, 32), *shared)
+        self.events = Lane("events", Window(32, 32), *shared)
         self._lanes = (self.urgent, self.status, self.events)
         self._rush_ends = 0.0
         self._flushing = False
@@ -53,6 +53,8 @@ class Binder:
         for order in orders:
             lane = self.status if isinstance(order, Report | Patch) else self.urgent
             job = Job(_key(order), order, on_end)
+            if isinstance(order, Bind | Withdraw | Evict | PrepareVolumes):
+                job.patience = _AWAITED_PATIENCE
             if (line := lane.backlog.under(job.key)) and line[-1].work == order:
                 job.end()
                 continue

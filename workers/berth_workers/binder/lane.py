@@ -23,15 +23,14 @@ class Lane:
         self,
         name: str,
         window: Window,
-        patience: float,
         send: Callable[[Job], Awaitable[None]],
         give_up: Callable[[Job, KubeError], None],
         allowance: Callable[["Lane"], int],
         on_progress: Callable[[], None],
     ) -> None:
-        """`patience`: for how many seconds a job is retried. `allowance`: how many may be on their way just now."""
+        """`allowance` says how many may be on their way just now. `on_progress` is called as a sender ends."""
         self.name, self.window, self.backlog = name, window, Backlog()
-        self._patience, self._send, self._give_up = patience, send, give_up
+        self._send, self._give_up = send, give_up
         self._allowance, self._on_progress = allowance, on_progress
         self._senders: set[asyncio.Task[None]] = set()
         self._sending = 0
@@ -86,7 +85,7 @@ class Lane:
         job.failures += 1
         job.may_have_landed |= _leaves_doubt(error)
         wait = pause_after(error, job.failures)
-        if error.may_pass and not job.cancelled and time.monotonic() + wait < job.started + self._patience:
+        if error.may_pass and not job.cancelled and time.monotonic() + wait < job.started + job.patience:
             _RETRIES.add(writes=self.name, code=str(error.status))
             asyncio.get_running_loop().call_later(wait, self._retry, job)
             return

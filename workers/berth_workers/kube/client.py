@@ -10,7 +10,6 @@ from functools import partial
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlencode
 
 import aiohttp
 from pydantic_core import from_json, to_json
@@ -65,7 +64,9 @@ class KubeClient:
         self._load, self._credentials, self._session = load, credentials, session
         self._renewal: asyncio.Task[None] | None = None
         self._renewed = 0.0
-        self._encoding = "identity" if _is_near(URL(self.address).host or "") else "gzip"
+        self._base = URL(self.address)
+        self._prefix = self._base.raw_path.rstrip("/")  # Gateways such as Rancher serve a cluster under a path.
+        self._encoding = "identity" if _is_near(self._base.host or "") else "gzip"
 
     async def send(
         self,
@@ -126,7 +127,9 @@ class KubeClient:
     async def _open(
         self, method: str, path: str, body: object, query: Mapping[str, str] | None, media: str, accept: str
     ) -> aiohttp.ClientResponse:
-        url = URL(f"{self.address}{path}?{urlencode(query)}" if query else self.address + path, encoded=True)
+        url = self._base.with_path(self._prefix + path, encoded=True)
+        if query:
+            url = url.with_query(query)
         data = None if body is None else to_json(body)
         headers = {"Accept": accept, "Accept-Encoding": self._encoding, "Content-Type": media, "User-Agent": "berth"}
         if time.monotonic() > self._credentials.renew_at:

@@ -88,7 +88,7 @@ def _from_loader(kubeconfig: str, context: str | None, scratch: str) -> Credenti
     else:
         official.config.load_incluster_config(found)
     address = urlsplit(found.host)
-    if address.scheme not in ("http", "https") or not address.hostname or address.username:
+    if address.scheme not in ("http", "https") or not address.hostname or address.username or address.port == 0:
         raise KubeError("its server must be a URL such as https://host:6443")
     files = (found.ssl_ca_cert, found.cert_file, found.key_file)
     authority, certificate, key = (Path(name).read_bytes() if name else b"" for name in files)
