@@ -7,6 +7,7 @@ import pytest
 from berth.planner.verdict import judge
 from berth.plugins.config import profiles_from
 from berth.plugins.events import WILDCARD, Action, Event, Wake
+from berth.plugins.inter_pod_affinity import InterPodAffinity
 from berth.plugins.node_resources_fit import NodeResourcesFit
 from berth.plugins.profile import Profile, Profiles
 from berth.queue.entry import Pool
@@ -234,3 +235,23 @@ def test_hints_still_find_their_pods_after_most_others_have_left():
         if cpu % 10:
             world.queue.delete(f"default/p{cpu:02}")
     assert woken_by(world, node("n2", 25)) == ["p10", "p20"]
+
+
+def test_a_placed_pod_is_shown_only_to_the_parked_pods_that_a_selector_ties_to_it(monkeypatch):
+    keeps_out = make.pod("rival", node="n1", affinity=make.apart(make.term({"index": "7"})))
+    world = World(node("n1"), keeps_out)
+    wanting = (pod(f"p{index}", affinity=make.near(make.term({"app": f"db{index}"}))) for index in range(20))
+    parked_in(world, *wanting, pod("kept-out", labels={"index": "7"}))
+    asked, hint = [], InterPodAffinity.hint
+    monkeypatch.setattr(InterPodAffinity, "hint", lambda *args: asked.append(args[1].name) or hint(*args))
+    assert woken_by(world, make.pod("db", node="n1", labels={"app": "db3"})) == ["p3"]
+    assert woken_by(world, gone("rival")) == ["kept-out"]
+    assert asked == ["p3", "kept-out"]
+
+
+@pytest.mark.parametrize("change", [node("n1", unschedulable=True), Deleted(of_kind="Node", key="n1")])
+def test_a_nominee_is_woken_when_its_node_is_lost_to_it(change):
+    nominee = replace(pod("nominee", 4, priority=9), nominated="n1")
+    world = World(node("n1"), make.pod("leaving", 4, node="n1"))
+    world.apply(nominee)
+    assert woken_by(parked_in(world, nominee, pod("other", 4)), change) == ["nominee"]

@@ -141,7 +141,7 @@ class PriorityQueue:
         if entry and entry.owed:
             self._release(entry, entry.owed, now, counts.ATTEMPT_FAILED)
         elif entry:
-            places = places_of(entry.unit, plugins, self._profiles)
+            places = places_of(entry.unit, plugins, self._profiles, self._cluster)
             self._returned.setdefault(self._flights.departure(entry), {})[entry] = places
             self._take_out(entry)
             self._put(entry, Pool.UNSCHEDULABLE, counts.ATTEMPT_FAILED)

@@ -1,0 +1,62 @@
+"""Whatever happens to the cluster, no pod stays parked that the planner could now place."""
+
+import random
+
+import pytest
+from hypothesis import given, note
+from hypothesis import strategies as st
+
+from berth.planner.batch import plan_batch
+from berth.planner.plan import Task
+from berth.plugins.config import default_profiles, profiles_from
+from berth.queue.entry import Pool
+from tests.queue.churn import NODES, Churn
+from tests.queue.live import Live
+from tests.support.builders import ZONE
+
+_HARD_DEFAULTS = {
+    "defaultingType": "List",
+    "defaultConstraints": [{"maxSkew": 1, "topologyKey": ZONE, "whenUnsatisfiable": "DoNotSchedule"}],
+}
+PROFILES = {
+    "default": default_profiles,
+    "hard default spread": lambda: profiles_from(
+        {"profiles": [{"pluginConfig": [{"name": "PodTopologySpread", "args": _HARD_DEFAULTS}]}]}
+    ),
+}
+
+
+def stranded(live):
+    """The parked pods that fit, or for which a preemption would now make room."""
+    found = []
+    for pod in live.queue.units(Pool.UNSCHEDULABLE):
+        task = Task.model_construct(epoch=1, number=0, position=0, units=(live.cluster.get("Pod", pod.key) or pod,))
+        (decision,) = plan_batch(task, live.cluster, live.profiles).decisions
+        if decision.placements or decision.victims:
+            found.append((pod.key, pod.reported, decision))
+    return found
+
+
+def churn_and_check(seed, profiles, priorities, churn_kind=Churn):
+    dice, live = random.Random(seed), Live(profiles=profiles)
+    churn = churn_kind(dice, live.api.objects, priorities)
+    live.change(*map(churn.new_node, NODES[:3]), *(churn.pending_pod() for _ in range(10)))
+    for _ in range(40):
+        # Half of the changes come while plans are on their way, and those plans do not know of them.
+        if dice.random() < 0.5:
+            live.settle()
+        else:
+            live.now += 10
+            live.step()
+        assert not stranded(live)
+        change = churn.next()
+        note(change)
+        live.change(change)
+        assert not stranded(live)
+
+
+@pytest.mark.parametrize("priorities", [(0,), (0, 0, 5, 9)], ids=["one priority", "with preemption"])
+@pytest.mark.parametrize("profile", PROFILES)
+@given(seed=st.integers(0, 2**32))
+def test_hints_miss_nothing(profile, priorities, seed):
+    churn_and_check(seed, PROFILES[profile](), priorities)
