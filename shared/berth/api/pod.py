@@ -28,12 +28,22 @@ class ContainerPort(Model):
     protocol: Literal["", "TCP", "UDP", "SCTP"] = ""
 
 
+class RestartRule(Model):
+    action: str = ""
+
+
+class VolumeMount(Model):
+    bind_mount_options: tuple[str, ...] = ()
+
+
 class Container(Model):
     name: str = ""
     image: str = ""
     resources: Resources | None = None
     ports: tuple[ContainerPort, ...] = ()
     restart_policy: str = ""
+    restart_policy_rules: tuple[RestartRule, ...] = ()
+    volume_mounts: tuple[VolumeMount, ...] = ()
 
     @property
     def keeps_running(self) -> bool:
@@ -60,6 +70,7 @@ class PodSpec(Model):
     resources: Resources | None = None
     overhead: ResourceList = Field(default_factory=dict)
     host_network: bool = False
+    host_users: bool = True
     node_name: str = ""
     node_selector: dict[str, str] = Field(default_factory=dict)
     affinity: Affinity | None = None

@@ -4,9 +4,15 @@ from collections.abc import Iterable
 from typing import Literal
 
 from berth.api.meta import Model
-from berth.api.selectors import Requirement
+from berth.api.selectors import as_integer
 
 Effect = Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]
+
+
+def _number(text: str) -> int | None:
+    """Stricter than a node selector's numbers: no plus sign, no leading zero."""
+    number = as_integer(text)
+    return number if str(number) == text else None
 
 
 class Taint(Model):
@@ -25,7 +31,10 @@ class Toleration(Model):
         if self.effect not in ("", taint.effect) or self.key not in ("", taint.key):
             return False
         if self.operator in ("Gt", "Lt"):
-            return Requirement(self.key, self.operator, frozenset((self.value,))).accepts(taint.value)
+            level, bound = _number(taint.value), _number(self.value)
+            if level is None or bound is None:
+                return False
+            return level > bound if self.operator == "Gt" else level < bound
         return self.operator == "Exists" or self.value == taint.value
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 
 from berth.api.surroundings import DeviceClass
-from berth.plugins.events import Action, on
+from berth.plugins.events import Action, Event, Wake, on
 from berth.plugins.interface import Plugin
 from berth.state.cluster import Cluster
 from berth.state.pod_info import PodInfo
@@ -27,8 +27,13 @@ class DynamicResources(Plugin):
     def accepts(self, pod: PodInfo, cluster: Cluster, node: str) -> bool:
         return self.unsupported(pod, cluster) is None
 
+    def hint(self, pod: PodInfo, event: Event, cluster: Cluster) -> Wake:
+        return Wake.SKIP if self.unsupported(pod, cluster) else Wake.AFTER_BACKOFF
+
     def hint_key(self, pod: PodInfo) -> Hashable:
-        return pod.shape
+        if pod.shape.spec.resource_claims:
+            return None
+        return frozenset(resource for resource, _ in pod.shape.requests.real if "/" in resource)
 
 
 def _only_provider(resource: str, cluster: Cluster) -> str | None:

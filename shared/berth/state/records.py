@@ -42,7 +42,9 @@ class Deleted(Message):
 
 Record = Annotated[Resource | Deleted, Field(discriminator="kind")]
 
-STORAGE_ANNOTATIONS = frozenset({storage.BIND_COMPLETED, storage.SELECTED_NODE, storage.BETA_STORAGE_CLASS})
+STORAGE_ANNOTATIONS = frozenset(
+    {storage.BIND_COMPLETED, storage.SELECTED_NODE, storage.BETA_STORAGE_CLASS, storage.MIGRATED_PLUGINS}
+)
 # The binder writes these with the planned version as a precondition.
 _VERSIONED = ("PersistentVolume", "PersistentVolumeClaim")
 

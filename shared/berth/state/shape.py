@@ -6,6 +6,7 @@ from weakref import WeakValueDictionary
 
 from berth.api.affinity import Affinity, PodAffinity, PodAffinityTerm
 from berth.api.pod import PodSpec
+from berth.api.pod_volumes import Disk, DiskLock
 from berth.api.selectors import (
     NodeTerm,
     NodeTerms,
@@ -106,6 +107,29 @@ class Shape:
             for port in container.ports
             if (number := port.host_port or (port.container_port if spec.host_network else 0)) > 0
         )
+
+    @cached_property
+    def disks(self) -> frozenset[Disk]:
+        """Those that the pod names itself, with no claim between."""
+        return frozenset(disk for volume in self.spec.volumes if (disk := volume.disk))
+
+    @cached_property
+    def disk_locks(self) -> frozenset[DiskLock]:
+        return frozenset(lock for volume in self.spec.volumes for lock in volume.locks)
+
+    @cached_property
+    def node_features(self) -> frozenset[str]:
+        """What a node must declare for its kubelet to run the pod as written."""
+        spec = self.spec
+        containers = spec.init_containers + spec.containers
+        actions = [rule.action for each in containers for rule in each.restart_policy_rules]
+        mounts = [mount for each in containers for mount in each.volume_mounts]
+        needed = {
+            "RestartAllContainersOnContainerExits": "RestartAllContainers" in actions,
+            "UserNamespacesHostNetworkSupport": spec.host_network and not spec.host_users,
+            "VolumeBindMountOptions": any(mount.bind_mount_options for mount in mounts),
+        }
+        return frozenset(feature for feature, needs in needed.items() if needs)
 
     @cached_property
     def images(self) -> tuple[str, ...]:
