@@ -20,14 +20,17 @@ BACKLOG = 512
 """Messages that the owner may leave unread before the informer has to wait."""
 HEARTBEAT = 0.5
 
+# The claim and the first message are one step, so the owner knows whose silence to watch for.
 _CLAIM = (
     FENCE
     + """
-for i = 2, #ARGV do
+local source, greeting = ARGV[1], ARGV[2]
+for i = 3, #ARGV do
     local holder = redis.call('HGET', KEYS[1], 'claim:' .. ARGV[i])
-    if holder and holder ~= ARGV[1] then return ARGV[i] end
+    if holder and holder ~= source then return ARGV[i] end
 end
-for i = 2, #ARGV do redis.call('HSET', KEYS[1], 'claim:' .. ARGV[i], ARGV[1]) end
+for i = 3, #ARGV do redis.call('HSET', KEYS[1], 'claim:' .. ARGV[i], source) end
+if redis.call('HSETNX', KEYS[1], 'sent:' .. source, 1) == 1 then redis.call('XADD', KEYS[2], '*', 'body', greeting) end
 """
 )
 _APPEND = (
@@ -60,10 +63,10 @@ class EventWriter:
         self._turn = asyncio.Lock()
 
     async def __aenter__(self) -> Self:
-        if taken := await self._bus.run(_CLAIM, self._keys, self._bus.presence.id, *self._resources):
+        greeting = self._next_message(resources=self._resources)
+        if taken := await self._bus.run(_CLAIM, self._keys, self._bus.presence.id, greeting, *self._resources):
             log.info("standing by: another informer publishes %s", taken.decode())
             await asyncio.Future()
-        await self._send(resources=self._resources)
         self._heart = asyncio.create_task(self._beat())
         return self
 
@@ -92,15 +95,16 @@ class EventWriter:
         last = tuple(parts[-1]) if parts else ()
         await self._send(records=last, listed=tuple(listed), behind=tuple(behind), caught_up=tuple(caught_up))
 
+    def _next_message(self, **content: Any) -> str:
+        self._sequence += 1
+        me = self._bus.presence
+        events = Events(epoch=self._epoch.number, stamp=me.stamp, sequence=self._sequence, source=me.id)
+        return events.model_copy(update=content).model_dump_json()
+
     async def _send(self, **content: Any) -> None:
         async with self._turn:
-            self._sequence += 1
-            me = self._bus.presence
-            events = Events.model_construct(
-                epoch=self._epoch.number, stamp=me.stamp, sequence=self._sequence, source=me.id, **content
-            )
-            body = events.model_dump_json()
-            while await self._bus.run(_APPEND, self._keys, me.id, self._sequence, BACKLOG, body) == b"full":
+            body, source = self._next_message(**content), self._bus.presence.id
+            while await self._bus.run(_APPEND, self._keys, source, self._sequence, BACKLOG, body) == b"full":
                 progress.beat()
                 await asyncio.sleep(0.05)
             self._last_sent = time.monotonic()

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from berth_workers.bus.messages import Stamp
+
 BINDERS = "binders"
 """The consumer group on the orders."""
 
@@ -30,3 +32,12 @@ class Keys:
 
     def of(self, epoch_id: str) -> EpochKeys:
         return EpochKeys(*(f"{self.prefix}{epoch_id}:{name}" for name in EpochKeys._fields))
+
+
+def queue_name(stamp: Stamp) -> str:
+    """A worker of another version or configuration listens elsewhere, so it cannot even take a task."""
+    return f"tasks-{stamp.version}-{stamp.fingerprint[:16]}"
+
+
+def queue_key(keys: Keys, stamp: Stamp) -> str:
+    return keys.prefix + queue_name(stamp)

@@ -62,7 +62,7 @@ class Presence:
         self.stamp = Stamp(VERSION, fingerprint)
         self.figures: Callable[[], dict[str, int]] = dict
         """Gives what `berth status` shows about this member. It is called from another thread."""
-        self._epoch = ""
+        self.epoch = ""
         self._keys = member_keys(Keys(settings.installation))
         self._redis = open_sync(settings)
         self._script = self._redis.register_script(_ANNOUNCE)
@@ -82,8 +82,8 @@ class Presence:
 
     def works_in(self, epoch_id: str) -> None:
         """Tell the owner at once. Empty for none."""
-        if epoch_id != self._epoch:
-            self._epoch = epoch_id
+        if epoch_id != self.epoch:
+            self.epoch = epoch_id
             self._news.set()
 
     def _keep(self) -> None:
@@ -101,7 +101,7 @@ class Presence:
             role=self.role,
             stamp=self.stamp,
             unready=progress.unready,
-            epoch=self._epoch,
+            epoch=self.epoch,
             figures=self.figures(),
         )
         with contextlib.suppress(redis.RedisError):  # The role's own loop reports an outage.

@@ -87,6 +87,7 @@ class Changes(Envelope):
 
 
 class Assignment(Envelope):
+    epoch_id: str
     task: Task
 
 

@@ -1,0 +1,132 @@
+"""The filter worker's process: a Celery worker that plans one batch at a time, and owns nothing."""
+
+import contextlib
+import logging
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable
+from typing import NoReturn
+
+import redis
+from celery.exceptions import WorkerShutdown
+from celery.worker import state as celery_state
+
+from berth.planner.batch import plan_batch
+from berth.planner.plan import pods_of
+from berth.plugins.config import load_profiles
+from berth.plugins.profile import Profiles
+from berth_workers.bus import connection, tasks
+from berth_workers.bus.epochs import EpochEnded
+from berth_workers.bus.log import LogReader
+from berth_workers.bus.members import Presence
+from berth_workers.bus.messages import Assignment
+from berth_workers.filter.replica import Replica
+from berth_workers.settings import Settings
+from berth_workers.telemetry import metrics, traces
+from berth_workers.telemetry.health import progress
+
+log = logging.getLogger(__name__)
+
+PLANNING_SECONDS = 1.0
+"""A batch that takes longer is cut short, and its rest goes back to the queue."""
+_DEAF_AFTER = 15
+_STALLED_CHECKS = 3
+_DURATION = metrics.Histogram("berth_filter_batch_duration_seconds", "Time to plan one batch")
+
+
+def run(settings: Settings) -> None:
+    profiles = load_profiles(settings.config)
+    with Presence(settings, "filter", profiles.fingerprint) as presence:
+        reader = LogReader(settings, presence.stamp)
+        replica = Replica(reader, presence)
+        worker = Worker(replica, reader, profiles)
+        presence.figures = lambda: {"position": replica.position, "tasks": worker.taken}
+        _start_vital(replica.follow)
+        _start_vital(worker.watch_over)
+        app = tasks.celery_app(settings, presence.stamp)
+
+        @app.task(name=tasks.PLAN_TASK, shared=False)  # type: ignore[untyped-decorator]
+        def plan(assignment: str) -> None:
+            worker.take(assignment)
+
+        app.set_current()  # Celery looks a task up in the current app.
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: worker.stop())
+        # The solo pool plans in this process, where the replica is.
+        controller = app.WorkController(
+            hostname=presence.id,
+            pool_cls="solo",
+            concurrency=1,
+            without_gossip=True,
+            without_mingle=True,
+            without_heartbeat=True,
+        )
+        controller.start()
+        if controller.exitcode:
+            raise SystemExit(controller.exitcode)
+
+
+class Worker:
+    def __init__(self, replica: Replica, reader: LogReader, profiles: Profiles) -> None:
+        self.taken = 0
+        self._replica, self._reader, self._profiles = replica, reader, profiles
+        self._busy = False
+
+    def take(self, body: str) -> None:
+        self.taken += 1
+        self._busy = True
+        try:
+            self._plan(Assignment.model_validate_json(body))
+        except (EpochEnded, *connection.UNAVAILABLE) as error:
+            log.info("a task was dropped: %s", error)
+        finally:
+            self._busy = False
+
+    def stop(self) -> None:
+        """The task in hand is finished first, so that the owner need not wait for it to time out."""
+        first, celery_state.should_stop = celery_state.should_stop is None, 0
+        if first and not self._busy:
+            raise WorkerShutdown(0)
+
+    def _plan(self, assignment: Assignment) -> None:
+        task = assignment.task
+        pods = " ".join(pod.key for unit in task.units for pod in pods_of(unit))
+        with traces.span("filter", assignment.trace, task=task.number, pods=pods):
+            with self._replica.state_for(assignment) as cluster:
+                if cluster is None:
+                    raise EpochEnded(f"epoch {assignment.epoch} is over, or its log is out of reach")
+                began = time.monotonic()
+                plan = plan_batch(task, cluster, self._profiles, lambda: time.monotonic() - began > PLANNING_SECONDS)
+            seconds = time.monotonic() - began
+            _DURATION.record(seconds)
+            self._reader.reply(assignment.epoch_id, plan.model_copy(update={"seconds": seconds}))
+
+    def watch_over(self) -> NoReturn:
+        """The solo pool has no time limit, and a consumer can reconnect and yet hear nothing. Both need a restart."""
+        stalled = deaf = taken = 0
+        while True:
+            time.sleep(1)
+            stalled = stalled + 1 if progress.stalled else 0
+            if stalled >= _STALLED_CHECKS:
+                raise TimeoutError(f"planning is stuck: {progress.stalled}")
+            ignoring = False
+            with contextlib.suppress(redis.RedisError):
+                ignoring = not self._busy and taken == self.taken and self._reader.tasks_waiting() > 0
+            deaf, taken = deaf + 1 if ignoring else 0, self.taken
+            if deaf >= _DEAF_AFTER:
+                raise TimeoutError(f"tasks have waited for {deaf} s, and Celery has taken none")
+
+
+def _start_vital(loop: Callable[[], None]) -> None:
+    """A thread without which the process must not go on."""
+
+    def guarded() -> None:
+        try:
+            loop()
+        except Exception:
+            log.exception("this filter worker cannot go on")
+        os._exit(1)
+
+    threading.Thread(target=guarded, name=loop.__name__, daemon=True).start()

@@ -1,0 +1,204 @@
+"""One epoch of the owner's work: wait for the whole cluster, load it, then feed the core and do as it says."""
+
+import asyncio
+import logging
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from berth.api.kinds import KINDS
+from berth.owner.core import Owner
+from berth.owner.messages import Instructions, JournalEntry
+from berth.planner.plan import pods_of
+from berth.state.pod_info import PodInfo
+from berth.state.records import Deleted, Record
+from berth_workers import memory
+from berth_workers.bus.client import Bus
+from berth_workers.bus.desk import Desk, Mail
+from berth_workers.queue_owner import figures
+from berth_workers.queue_owner.journal import Journal, SentBinding
+from berth_workers.queue_owner.sources import Sources
+from berth_workers.telemetry import traces
+from berth_workers.telemetry.health import progress
+
+log = logging.getLogger(__name__)
+
+TICK = 0.5
+FEWEST_RECORDS_PER_CHECKPOINT = 20_000
+_MOST_UNTRIMMED = 128
+_MOST_LINKS = 32
+
+
+class Shell(NamedTuple):
+    """What outlasts an epoch."""
+
+    bus: Bus
+    journal: Journal
+    objection: Callable[[], str]
+    """Why, apart from the informers and a pause, nothing may be scheduled now."""
+
+
+class Term:
+    def __init__(self, shell: Shell, desk: Desk, owner: Owner) -> None:
+        self._bus, self._journal, self._objection = shell
+        self._desk, self._owner = desk, owner
+        self._sources = Sources((kind.resource for kind in KINDS), self._bus.settings.lease_seconds)
+        self._figures = figures.Figures(owner)
+        self._obstacle = ""
+        self._next_tick = 0.0
+        self._logged = self._checkpoint_size = 0
+        self._causes: deque[str] = deque(maxlen=_MOST_LINKS)
+        """The spans in which the informers published what the next batch will hold."""
+
+    async def run(self, sent: Sequence[SentBinding]) -> None:
+        await self._load(sent)
+        mail = Mail()
+        while True:
+            await self._step(mail)
+            if (wait := await self._time_to_wait()) is None:
+                return
+            mail = await self._read(wait)
+
+    def _now(self) -> float:
+        return time.time()
+
+    async def _time_to_wait(self) -> float | None:
+        """None to end the term."""
+        wake = self._owner.next_wake()
+        return TICK if wake is None else max(wake - self._now(), 0.0)
+
+    async def _load(self, sent: Sequence[SentBinding]) -> None:
+        began = time.monotonic()
+        listing: dict[tuple[str, str], Record] = {}
+        self._obstacle = "starting"
+        while self._obstacle:
+            for events in (await self._read(TICK)).events:
+                for record in events.records:
+                    if isinstance(record, Deleted):
+                        listing.pop((record.of_kind, record.key), None)
+                    else:
+                        listing[record.kind, record.key] = record
+            progress.blocked("owner", self._obstacle)
+        progress.clear("owner")
+        names = {each.uid: each.key for each in listing.values() if isinstance(each, PodInfo)} if sent else {}
+        journal = [JournalEntry(names[each.uid], *each) for each in sent if each.uid in names]
+        # In a thread, so that the Lease is renewed however large the cluster is.
+        await asyncio.to_thread(self._owner.load, listing.values(), journal, self._now())
+        self._checkpoint_size, self._logged = len(listing), -len(listing)  # The log's start is itself a checkpoint.
+        memory.settle()
+        seconds = time.monotonic() - began
+        log.info("epoch %d: loaded %d objects in %.2f s", self._desk.epoch.number, len(listing), seconds)
+
+    async def _read(self, wait: float) -> Mail:
+        asked = time.monotonic()
+        mail = await self._desk.read(min(wait, self._next_tick - asked))
+        now = time.monotonic()
+        for events in mail.events:
+            self._sources.hear(events, now)
+            if events.trace:
+                self._causes.append(events.trace)
+        self._obstacle = self._sources.obstacle(asked)
+        due = now >= self._next_tick
+        if due or mail.members_changed:
+            epoch = self._desk.epoch.id
+            self._owner.workers = sum(
+                each.role == "filter" and each.epoch == epoch for each in await self._bus.members()
+            )
+        if due or self._desk.untrimmed > _MOST_UNTRIMMED:
+            await self._desk.append_log()
+        if due:
+            await self._tick()
+        return mail
+
+    async def _tick(self) -> None:
+        progress.beat()
+        await self._journal.refresh()
+        self._bus.presence.figures = self._figures.export(self._journal.paused).copy
+        self._next_tick = time.monotonic() + TICK
+
+    async def _step(self, mail: Mail) -> None:
+        owner, now = self._owner, self._now()
+        for events in mail.events:
+            owner.observe(events.records, now)
+        for reply in mail.replies:
+            if reply.plan:
+                owner.receive_plan(reply.plan, now)
+            for failure in reply.failures:
+                owner.receive_failure(failure, now)
+        self._hold_if_need_be()
+        instructions = owner.advance(now)
+        await self._send_work(instructions)
+        if instructions.orders or instructions.journal is not None:
+            plans = [reply.trace for reply in mail.replies if reply.plan] or [""]
+            with traces.span("commit", plans[-1], plans[:-1], orders=len(instructions.orders)):
+                await self._send_orders(instructions)
+        if self._logged > max(self._checkpoint_size, FEWEST_RECORDS_PER_CHECKPOINT):
+            records = owner.checkpoint()
+            await self._desk.save_checkpoint(owner.position, records)
+            self._checkpoint_size, self._logged = len(records), 0
+
+    def _hold_if_need_be(self) -> None:
+        owner, why = self._owner, self._obstacle or self._objection()
+        if why and progress.blocked("owner", why):
+            log.warning("scheduling waits: %s", why)
+        elif not why:
+            progress.clear("owner")
+        paused = bool(why) or self._journal.paused
+        if paused != owner.paused and not why:
+            log.info("scheduling is paused: `berth resume` lets it go on" if paused else "scheduling goes on")
+        owner.paused = paused
+
+    async def _send_work(self, instructions: Instructions) -> None:
+        for entry in instructions.log:  # One at a time, so that workers apply a large log while it is being written.
+            await self._desk.append_log([entry])
+            self._logged += len(entry.records)
+        for task in instructions.tasks:
+            pods = [pod.key for unit in task.units for pod in pods_of(unit)]
+            figures.BATCH_PODS.record(len(pods))
+            *links, parent = self._causes or [""]
+            with traces.span("dispatch", parent, links, task=task.number, pods=" ".join(pods)):
+                await self._desk.assign(task)
+        if instructions.tasks and not self._owner.queue.active_count:
+            self._causes.clear()
+
+    async def _send_orders(self, instructions: Instructions) -> None:
+        if instructions.journal is not None:
+            began = time.monotonic()
+            await self._journal.write(instructions.journal)
+            figures.JOURNAL_SECONDS.record(time.monotonic() - began)
+        if instructions.orders:
+            await self._desk.order(instructions.orders)
+
+
+class OfflineTerm(Term):
+    """For files: skips every wait for a timer, and ends when nothing more can be placed."""
+
+    _skipped = 0.0
+    _awaited: frozenset[int] = frozenset()
+
+    def _now(self) -> float:
+        return time.time() + self._skipped
+
+    async def _step(self, mail: Mail) -> None:
+        self._awaited -= {reply.plan.number for reply in mail.replies if reply.plan}
+        await super()._step(mail)
+
+    async def _send_work(self, instructions: Instructions) -> None:
+        if instructions.tasks:
+            self._awaited = frozenset(task.number for task in instructions.tasks)
+        await super()._send_work(instructions)
+
+    async def _time_to_wait(self) -> float | None:
+        owner = self._owner
+        if not owner.idle and (self._awaited or owner.unsettled or owner.queue.active_count or owner.paused):
+            return await super()._time_to_wait()
+        await self._desk.append_log()
+        wake = owner.next_wake()
+        if self._desk.orders_waiting:
+            await asyncio.sleep(0.005)
+        elif owner.idle or wake is None:
+            return None
+        else:
+            self._skipped += max(wake - self._now(), 0.0)
+        return 0.0
