@@ -181,6 +181,7 @@ def test_an_error_names_the_file_document_object_and_field(save):
         (pod("a", namespace="a{b"), "metadata.namespace: may hold only"),
         (pod("a "), "metadata.name: has a space"),
         (pod(None), "metadata.name: is required"),
+        (thing("v1", " Node ", "a"), "kind: ' Node ' should be only ASCII letters"),
         (thing("v1", "Pod", "a"), "spec: is required"),
         (thing("apps/v1", "Deployment", "a", spec={}), "spec.template: is required"),
     ],

@@ -119,6 +119,8 @@ class Entries:
             raise document.error(f"should name the group {groups}", ("apiVersion",))
         if meant := likely(document.kind, self._readings):
             raise document.error(f"is not a known kind. Did you mean `{meant}`?", ("kind",))
+        if document.api_version and not (document.kind.isascii() and document.kind.isalnum()):
+            raise document.error(f"{document.kind[:80]!r} should be only ASCII letters and digits", ("kind",))
         return None
 
     def _named(self, document: Document, reading: _Reading) -> Document:
