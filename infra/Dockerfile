@@ -11,7 +11,7 @@ RUN apt-get update \
     && apt-get install -y --no-install-recommends redis-server \
     && rm -rf /var/lib/apt/lists/*
 # Docker gives a new volume the owner of the folder that it is first mounted on.
-RUN install -d -o 65532 -g 65532 /kube
+RUN groupadd -g 65532 berth && useradd -u 65532 -g berth -d /tmp berth && install -d -o 65532 -g 65532 /kube
 COPY --from=build /opt/berth /opt/berth
 ENV PATH=/opt/berth/bin:$PATH
 

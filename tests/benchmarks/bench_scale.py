@@ -1,12 +1,10 @@
 """`berth simulate` on 50,000 nodes and 100,000 pending `mixed` pods, reading included."""
 
-import contextlib
 import tempfile
 import time
 from pathlib import Path
 
 import orjson
-import psutil
 
 from tests.benchmarks import workloads
 from tests.benchmarks.audit import violations
@@ -25,9 +23,8 @@ def main(small):
         started, peak = time.monotonic(), 0
         with Process("sh", "-c", 'exec "$0" simulate -f "$1" -o json > "$2"', BERTH, source, answer) as simulate:
             while simulate.running:
-                with contextlib.suppress(psutil.NoSuchProcess):
-                    peak = max(peak, psutil.Process(simulate.pid).memory_info().rss)
-                time.sleep(0.02)
+                peak = max(peak, sum(simulate.survey(lambda each: each.memory_info().rss)))
+                time.sleep(0.05)
             seconds = time.monotonic() - started
             assert simulate.wait() == 0
         placements = orjson.loads(answer.read_bytes())["placements"]

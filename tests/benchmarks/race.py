@@ -105,15 +105,19 @@ async def _drain(contender, cluster, workload, blind, meanwhile):
                         if not (left := left - 1):
                             break
             last_bind, cpu = time.monotonic() - launch, _cpu_seconds(processes) - cpu_before
-            memory = sum(each.memory_full_info().pss for root in processes for each in root.family()) / 2**20
+            memory = _total(processes, lambda each: each.memory_full_info().pss) / 2**20
             last_event = await _last_event(traffic)
         if noise:
             noise.cancel()
     return Result(len(workload.pending), start, last_bind, last_event and last_event - launch, cpu, memory)
 
 
+def _total(processes, measure):
+    return sum(sum(process.survey(measure)) for process in processes)
+
+
 def _cpu_seconds(processes):
-    return sum(sum(each.cpu_times()[:4]) for root in processes for each in root.family())
+    return _total(processes, lambda each: sum(each.cpu_times()[:4]))  # with children that have ended
 
 
 async def _last_event(traffic):

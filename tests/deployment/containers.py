@@ -37,4 +37,4 @@ def answers(port, path):
 def assert_secret_is_kept(secret, processes):
     for process in processes:
         assert secret not in process.log()
-        assert not any(secret in word for member in process.family() for word in member.cmdline())
+        assert not any(process.survey(lambda member: secret in " ".join(member.cmdline())))

@@ -110,6 +110,14 @@ class Process:
                 return [parent := psutil.Process(self.pid), *parent.children(recursive=True)]
         return []
 
+    def survey(self, measure):
+        """`measure` of each `psutil.Process` of the family, less those that end meanwhile."""
+        found = []
+        for member in self.family():
+            with contextlib.suppress(psutil.NoSuchProcess):
+                found.append(measure(member))
+        return found
+
     def signal(self, number):
         """Signal the whole group."""
         with contextlib.suppress(ProcessLookupError):

@@ -46,11 +46,31 @@ rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [""], resources: [configmaps], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ .Release.Name | quote }}], verbs: [get, update]}
-  - {apiGroups: [""], resources: [configmaps], resourceNames: [{{ .Release.Name }}-journal], verbs: [get, update]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [{{ .Release.Name | quote }}], verbs: [get, update]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata: {{- include "berth.metadata" (list $ "queue-owner") | nindent 2 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ .Release.Name }}-queue-owner}
+subjects:
+  - {{ include "berth.subject" (list $ "queue-owner") }}
+---
+# Before it answers to default-scheduler, the queue owner looks whether kube-scheduler is running.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $name }}-queue-owner
+  namespace: kube-system
+  labels: {{- include "berth.labels" . | nindent 4 }}
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [kube-scheduler], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ $name }}-queue-owner
+  namespace: kube-system
+  labels: {{- include "berth.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}-queue-owner}
 subjects:
   - {{ include "berth.subject" (list $ "queue-owner") }}
