@@ -19,6 +19,9 @@ class Churn:
         self.dice, self.objects, self.priorities = dice, objects, priorities
         self.numbers = count()
 
+    def to_begin_with(self):
+        return []
+
     def next(self):
         changes = {
             self.new_node: 2,

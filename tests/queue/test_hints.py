@@ -10,6 +10,7 @@ from berth.plugins.events import WILDCARD, Action, Event, Wake
 from berth.plugins.inter_pod_affinity import InterPodAffinity
 from berth.plugins.node_resources_fit import NodeResourcesFit
 from berth.plugins.profile import Profile, Profiles
+from berth.plugins.volume_restrictions import VolumeRestrictions
 from berth.queue.entry import Pool
 from berth.queue.priority_queue import PriorityQueue
 from berth.state.cluster import Cluster
@@ -255,3 +256,14 @@ def test_a_nominee_is_woken_when_its_node_is_lost_to_it(change):
     world = World(node("n1"), make.pod("leaving", 4, node="n1"))
     world.apply(nominee)
     assert woken_by(parked_in(world, nominee, pod("other", 4)), change) == ["nominee"]
+
+
+def test_a_claims_arrival_is_shown_only_to_the_pods_that_use_it(monkeypatch):
+    def using(name):
+        return pod(name, volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": name}}])
+
+    world = parked_in(World(node("n1")), *(using(f"db-{index}") for index in range(20)))
+    asked, hint = [], VolumeRestrictions.hint
+    monkeypatch.setattr(VolumeRestrictions, "hint", lambda *args: asked.append(args[1].name) or hint(*args))
+    claim = make.thing("v1", "PersistentVolumeClaim", "db-7", "default", spec={"accessModes": ["ReadWriteOnce"]})
+    assert woken_by(world, claim) == ["db-7"] == asked

@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from hypothesis import given, note
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from berth.planner.batch import plan_batch
@@ -12,6 +12,7 @@ from berth.plugins.config import default_profiles, profiles_from
 from berth.queue.entry import Pool
 from tests.queue.churn import NODES, Churn
 from tests.queue.live import Live
+from tests.queue.storage_churn import StorageChurn
 from tests.support.builders import ZONE
 
 _HARD_DEFAULTS = {
@@ -24,6 +25,11 @@ PROFILES = {
         {"profiles": [{"pluginConfig": [{"name": "PodTopologySpread", "args": _HARD_DEFAULTS}]}]}
     ),
 }
+
+
+def any_seed(test):
+    """A smaller seed is no simpler a case, so no time is spent on shrinking one."""
+    return settings(phases=[Phase.generate])(given(seed=st.integers(0, 2**32))(test))
 
 
 def stranded(live):
@@ -40,7 +46,7 @@ def stranded(live):
 def churn_and_check(seed, profiles, priorities, churn_kind=Churn):
     dice, live = random.Random(seed), Live(profiles=profiles)
     churn = churn_kind(dice, live.api.objects, priorities)
-    live.change(*map(churn.new_node, NODES[:3]), *(churn.pending_pod() for _ in range(10)))
+    live.change(*churn.to_begin_with(), *map(churn.new_node, NODES[:3]), *(churn.pending_pod() for _ in range(10)))
     for _ in range(40):
         # Half of the changes come while plans are on their way, and those plans do not know of them.
         if dice.random() < 0.5:
@@ -50,13 +56,18 @@ def churn_and_check(seed, profiles, priorities, churn_kind=Churn):
             live.step()
         assert not stranded(live)
         change = churn.next()
-        note(change)
         live.change(change)
-        assert not stranded(live)
+        assert not stranded(live), change
 
 
 @pytest.mark.parametrize("priorities", [(0,), (0, 0, 5, 9)], ids=["one priority", "with preemption"])
 @pytest.mark.parametrize("profile", PROFILES)
-@given(seed=st.integers(0, 2**32))
+@any_seed
 def test_hints_miss_nothing(profile, priorities, seed):
     churn_and_check(seed, PROFILES[profile](), priorities)
+
+
+@pytest.mark.parametrize("priorities", [(0,), (0, 0, 5, 9)], ids=["one priority", "with preemption"])
+@any_seed
+def test_the_volume_plugins_hints_miss_nothing(priorities, seed):
+    churn_and_check(seed, default_profiles(), priorities, StorageChurn)

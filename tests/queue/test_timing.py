@@ -79,5 +79,5 @@ def test_a_flood_of_leftovers_comes_in_portions_between_which_new_pods_go():
     assert popped(queue, 300) == []
     while (now := queue.next_wake()) is not None:
         tried += popped(queue, now)
-        assert now < 302
+        assert now <= 304
     assert len(set(tried)) == total + 1

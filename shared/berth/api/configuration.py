@@ -1,8 +1,8 @@
 """KubeSchedulerConfiguration. Unlike an API object, it may hold no field that is not named here."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from berth.api.meta import Int32, Model
 
@@ -58,6 +58,14 @@ class ProfileSettings(Settings):
     percentage_of_nodes_to_score: Percentage = 0
     plugins: dict[Point, PluginSet] = Field(default_factory=dict)
     plugin_config: tuple[PluginConfig, ...] = ()
+
+    @field_validator("plugins", mode="before")
+    @classmethod
+    def _known_points(cls, sets: object) -> object:
+        for point in sets if isinstance(sets, dict) else ():
+            if point not in get_args(Point):
+                raise ValueError(f"{str(point)[:80]!r} is not an extension point, such as filter, score or multiPoint")
+        return sets
 
 
 class ClientConnection(Settings):

@@ -38,15 +38,19 @@ class Column:
         self.plugin = plugin
         self.links = Links(plugin) if has_hook(type(plugin), "queries") else None
         self.prechecks = plugin.node_local or has_hook(type(plugin), "accepts")
+        self._concerns: Callable[[Event], bool | str] = getattr(plugin, "concerns", lambda event: True)
         self.samples: list[PodInfo] = []
         """One pod for each distinct key. A key's code is its place here."""
         self._code_of: dict[Hashable, int] = {}
         self._codes = array("q")
+        self._rows_by_claim: dict[str, list[int]] = {}
 
     def append(self, cell: Cell, pod: PodInfo) -> None:
         code = self._code_of.setdefault(cell.key, len(self.samples))
         if code == len(self.samples):
             self.samples.append(pod)
+        for claim in pod.claims:
+            self._rows_by_claim.setdefault(claim.key, []).append(len(self._codes))
         self._codes.append(code)
         if self.links and cell.ties:
             self.links.append(cell.ties)
@@ -54,6 +58,17 @@ class Column:
     def listens_to(self, kind: str, action: Action) -> bool:
         events = self.plugin.events
         return bool(action & (events.get(kind, 0) | events.get(WILDCARD, 0)))
+
+    def concerned(self, event: Event) -> bool | Rows:
+        """Whether any row needs asking; or the only ones that do."""
+        try:
+            found = self._concerns(event)
+        except Exception:  # as in `hint`
+            _log.exception("%s failed on an event about a %s", self.plugin.name, event.kind)
+            return True
+        if isinstance(found, str):
+            return found in self._rows_by_claim and np.array(self._rows_by_claim[found], np.intp)
+        return found
 
     def hint(self, pod: PodInfo, event: Event, cluster: Cluster) -> int:
         try:

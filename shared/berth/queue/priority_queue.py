@@ -20,10 +20,9 @@ from berth.queue.parked import Parked, Places, places_of
 from berth.state.cluster import Cluster
 from berth.state.pod_info import PodInfo
 
-# Leftovers go ahead of newer pods and will most likely fail again, so they are let out a few at a time. This pace
-# still gets through the 150,000 pods of the largest supported cluster in five minutes.
+# Leftovers go ahead of newer pods and will most likely fail again, so they are let out a portion at a time: just
+# fast enough to get through all parked units once in each period, and at least one portion a second.
 LEFTOVER_PORTION = 100
-LEFTOVER_PAUSE = 0.2
 
 
 def backoff_seconds(attempts: int, initial: float, longest: float) -> float:
@@ -164,9 +163,10 @@ class PriorityQueue:
         if now < self._next_portion:
             return
         portion = LEFTOVER_PORTION
+        pause = min(1.0, self._leftover_flush * portion / max(len(self._parked), 1))
         while portion > 0 and (entry := self._parked.oldest()) and entry.since + self._leftover_flush <= now:
             portion -= entry.size
-            self._next_portion = now + LEFTOVER_PAUSE
+            self._next_portion = now + pause
             self._release(entry, Wake.AFTER_BACKOFF, now, counts.TIMEOUT)
 
     def next_wake(self) -> float | None:

@@ -86,7 +86,12 @@ class Shelf:
         for index in listeners:
             column = self._columns[index]
             answers: Answers
-            if column.links and event.kind == "Pod":
+            concerned = column.concerned(event)
+            if not isinstance(concerned, bool):
+                answers = column.hints(event, cluster, concerned)
+            elif not concerned:
+                continue
+            elif column.links and event.kind == "Pod":
                 tied = (row for row in column.links.tied_to(event, cluster) if self._rows[row].entries)
                 answers = [(row, wake) for row in tied if (wake := column.hint(self._rows[row].sample, event, cluster))]
             elif column.plugin.node_local and (node := event.node):

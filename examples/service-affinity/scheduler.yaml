@@ -1,0 +1,12 @@
+apiVersion: kubescheduler.config.k8s.io/v1
+kind: KubeSchedulerConfiguration
+profiles:
+  - schedulerName: berth
+    plugins:
+      multiPoint:
+        enabled:
+          - name: ServiceAffinity
+    pluginConfig:
+      - name: ServiceAffinity
+        args:
+          labels: [topology.kubernetes.io/zone]
