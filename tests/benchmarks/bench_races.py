@@ -36,8 +36,7 @@ def main(small, kinds=tuple(TARGETS), seed=1):
         against("share of kube-scheduler's CPU", berth.cpu_seconds / theirs.cpu_seconds, at_most=0.25)
         against("MiB", berth.memory_mib, at_most=600)
         against("times kube-scheduler's wait for the first bind", berth.start / theirs.start, at_most=8)
-        their_end = theirs.last_event or theirs.last_bind
-        against("share of kube-scheduler's time to the last event", berth.last_event / their_end, at_most=1)
+        against("share of kube-scheduler's time to the last event", berth.last_event / theirs.last_event, at_most=1)
         print()
 
 

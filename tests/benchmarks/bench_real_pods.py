@@ -33,6 +33,7 @@ def _dress(pod):
     }
     spec["containers"].append(container(_SIDECAR, "logs", "example.test/logs:3", volumeMounts=mounts))
     spec["initContainers"] = [container(_SIDECAR, "proxy", "example.test/proxy:7", restartPolicy="Always")]
+    spec["serviceAccountName"] = app
     spec["volumes"] = [
         {"name": "config", "configMap": {"name": app}},
         {"name": "token", "projected": {"sources": [{"serviceAccountToken": {"path": "token"}}]}},

@@ -43,6 +43,7 @@ def main(small):
     ours, theirs = runs[BERTH, 0.5], runs[KUBE_SCHEDULER, 0.5]
     against("times kube-scheduler's median", ours.median_ms / theirs.median_ms, at_most=2)
     against("times kube-scheduler's 99th percentile", ours.p99_ms / theirs.p99_ms, at_most=1)
+    against("share of twice its top rate that really arrived", runs[BERTH, 2].arrivals_per_s / (2 * top), at_least=0.95)
     against("seconds behind, at twice kube-scheduler's top rate", runs[BERTH, 2].behind_s, at_most=1)
 
 

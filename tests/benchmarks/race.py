@@ -29,6 +29,7 @@ class Result:
     last_bind: float
     last_event: float | None
     cpu_seconds: float
+    cpu_seconds_with_events: float
     memory_mib: float
 
     @property
@@ -78,20 +79,23 @@ def race(workload, contenders=CONTENDERS, *, blind=bind_blindly, meanwhile=None)
             cluster.wipe()
             cluster.create_all(workload.pending)
             results[contender] = uvloop.run(_drain(contender, cluster, workload, blind, meanwhile))
-            if contender != CEILING:
-                broken = violations(workload, cluster.placements())
-                assert not broken, f"{contender} broke {len(broken)} rules, such as {broken[:3]}"
-                written = len(cluster.list("Event", "default", fieldSelector="reason=Scheduled"))
-                if written < len(workload.pending):
-                    assert contender != BERTH, f"only {written} Scheduled events were written"
-                    results[contender].last_event = None  # kube-scheduler drops events under load
+            if contender != CEILING and (faults := _faults(cluster, workload)):
+                found = f"{contender} has {len(faults)} faults, such as {faults[:3]}"
+                assert contender != BERTH, found
+                print(found)
     return results
+
+
+def _faults(cluster, workload):
+    unwritten = len(workload.pending) - len(cluster.list("Event", "default", fieldSelector="reason=Scheduled"))
+    missing = [f"{unwritten} Scheduled events are missing"] if unwritten > 0 else []
+    return missing + violations(workload, cluster.placements())
 
 
 async def _drain(contender, cluster, workload, blind, meanwhile):
     async with Traffic(cluster) as traffic, traffic.watch_bound_pods() as changes, asyncio.TaskGroup() as tasks:
         noise = meanwhile and tasks.create_task(meanwhile(traffic, workload))
-        launch = time.monotonic()
+        events_before, launch = await traffic.count_events(), time.monotonic()
         if contender == CEILING:
             tasks.create_task(blind(traffic, workload))
         with launched(contender, cluster) as processes:
@@ -106,10 +110,10 @@ async def _drain(contender, cluster, workload, blind, meanwhile):
                             break
             last_bind, cpu = time.monotonic() - launch, _cpu_seconds(processes) - cpu_before
             memory = _total(processes, lambda each: each.memory_full_info().pss) / 2**20
-            last_event = await _last_event(traffic)
+            last_event, all_cpu = await _last_event(traffic, events_before), _cpu_seconds(processes) - cpu_before
         if noise:
             noise.cancel()
-    return Result(len(workload.pending), start, last_bind, last_event and last_event - launch, cpu, memory)
+    return Result(len(workload.pending), start, last_bind, last_event and last_event - launch, cpu, all_cpu, memory)
 
 
 def _total(processes, measure):
@@ -120,23 +124,24 @@ def _cpu_seconds(processes):
     return _total(processes, lambda each: sum(each.cpu_times()[:4]))  # with children that have ended
 
 
-async def _last_event(traffic):
-    """When the number of events stopped growing, or None if there are none."""
-    seen, changed = 0, time.monotonic()
+async def _last_event(traffic, before):
+    """When the number of events stopped growing, or None if it never grew."""
+    seen, changed = before, time.monotonic()
     while time.monotonic() - changed < _EVENTS_SETTLE:
         if (count := await traffic.count_events()) != seen:
             seen, changed = count, time.monotonic()
         await asyncio.sleep(0.2)
-    return changed if seen else None
+    return changed if seen != before else None
 
 
 def show(title, results):
-    header = [title, "pods/s", "pods/s to last event", "start, s", "last bind, s", "last event, s", "CPU ms/pod", "MiB"]
+    rates, times = ["pods/s", "to last event"], ["start, s", "last bind, s", "last event, s"]
     rows = []
     for name, each in results.items():
-        costs = [None, None] if name == CEILING else [1000 * each.cpu_seconds / each.pods, each.memory_mib]
+        cpu = [1000 * seconds / each.pods for seconds in (each.cpu_seconds, each.cpu_seconds_with_events)]
+        costs = [None] * 3 if name == CEILING else [*cpu, each.memory_mib]
         rows.append([name, each.rate, each.rate_with_events, each.start, each.last_bind, each.last_event, *costs])
-    table(header, rows)
+    table([title, *rates, *times, "CPU ms/pod", "with events", "MiB"], rows)
 
 
 def judge_rate(results, times_kube_scheduler, share_of_ceiling):
