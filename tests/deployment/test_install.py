@@ -6,7 +6,7 @@ import sys
 import sysconfig
 import tomllib
 import venv
-from importlib.metadata import packages_distributions
+from importlib.metadata import distribution, packages_distributions
 from pathlib import Path
 
 import orjson
@@ -39,14 +39,34 @@ def git_url(folder):
     return f"git+{folder.as_uri()}"
 
 
+def runtime_packages(folder):
+    """Link in what pip would install for Berth and no more, so that an undeclared dependency is missed here too."""
+    folder.mkdir()
+    wanted, seen = [Requirement(line) for line in PROJECT["dependencies"]], set()
+    for requirement in wanted:
+        if str(requirement) not in seen:
+            seen.add(str(requirement))
+            installed = distribution(requirement.name)
+            for top in {file.parts[0] for file in installed.files} - {"..", *(link.name for link in folder.iterdir())}:
+                (folder / top).symlink_to(installed.locate_file(top))
+            wanted += [
+                need
+                for need in map(Requirement, installed.requires or [])
+                if not need.marker or any(need.marker.evaluate({"extra": extra}) for extra in {"", *requirement.extras})
+            ]
+    return folder
+
+
 @pytest.mark.parametrize("source", [wheel, git_url])
 def test_an_installed_berth_schedules_the_example(source, tmp_path):
     home = tmp_path / "venv"
     venv.create(home, symlinks=True)
     packages = Path(sysconfig.get_path("purelib", "venv", {"base": str(home)}))
-    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    borrowed = packages / "borrowed.pth"
+    borrowed.write_text(sysconfig.get_path("purelib"))  # for pip and the build
     python = home / "bin" / "python"
     run(python, *PIP[1:], "install", *OFFLINE, "--ignore-installed", "--no-compile", source(tmp_path / "source"))
+    borrowed.write_text(str(runtime_packages(tmp_path / "dependencies")))
 
     origins = run(python, "-c", "import berth, berth_workers as w; print(berth.__file__, w.__file__)", cwd=home).stdout
     assert [Path(file).parents[1] for file in origins.split()] == [packages, packages]
