@@ -2,13 +2,15 @@ import pytest
 
 from berth.api.node import Node
 from berth.api.pod import Pod
+from berth.api.surroundings import Namespace
 from berth.errors import InputError
 from berth.state.records import Deleted
+from berth_workers.informer import ledger as ledger_module
 from berth_workers.informer.ledger import Ledger
 from berth_workers.informer.pool import parse_selector
 from berth_workers.kube.reading import Change
 from berth_workers.kube.unreadable import Unreadable
-from tests.support.builders import node, pod
+from tests.support.builders import namespace, node, pod
 
 GONE = Deleted(of_kind="Pod", key="default/a")
 
@@ -45,6 +47,16 @@ def test_an_object_that_becomes_unusable_goes_with_one_warning(caplog):
     seen(ledger)
     assert ledger.news([Change(Unreadable("default/a", "why", None))] * 2) == [GONE]
     assert len(caplog.records) == 1
+
+
+def test_an_object_that_its_adapter_trips_over_stops_no_other(monkeypatch, caplog):
+    def trips(item, kept):
+        return item if item.key == "good" else int("s3cret")
+
+    monkeypatch.setattr(ledger_module, "record_of", trips)
+    changes = [Change(Namespace.model_validate(namespace(name))) for name in ("bad", "good")]
+    assert [each.key for each in Ledger("namespaces").news(changes)] == ["good"]
+    assert "namespaces bad" in caplog.text and "s3cret" not in caplog.text
 
 
 def test_a_node_outside_the_pool_is_closed_until_it_joins():

@@ -47,6 +47,7 @@ class Ledger:
                 continue
             # A pending pod's record has its version, so every update to one is news.
             digest = hash(_adapter(type(record)).serializer.to_json(record))
+            # Equal keys share one string.
             entry = (sys.intern(record.kind), key if key == record.key else record.key, digest)
             if self._published.get(key) != entry:
                 self._published[key] = entry
@@ -59,7 +60,13 @@ class Ledger:
         return [record for key in list(self._published) if key not in keys for record in self._forget(key)]
 
     def _record(self, item: Item) -> Resource | None:
-        record = record_of(item, self._kept_annotations)
+        try:
+            record = record_of(item, self._kept_annotations)
+        except Exception as error:  # A custom resource can hold anything, and its adapter may not have foreseen it.
+            if self._resource in ("pods", "nodes"):  # Scheduling on without one of these could break a rule.
+                raise
+            self._warn(Unreadable(item.key, f"Berth cannot use it ({type(error).__name__})", None))
+            return None
         if isinstance(record, PodInfo):
             # A member that has succeeded still counts towards its group's minimum.
             return None if record.finished and not (record.group and record.finished == "Succeeded") else record

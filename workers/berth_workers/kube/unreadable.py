@@ -55,7 +55,7 @@ def salvage(model: type[ApiObject], raw: dict[str, Any]) -> Unreadable:
             part = model.model_validate(raw)
         except ValidationError as refusal:
             places = [each["loc"] for each in refusal.errors(include_input=False, include_url=False)]
-            why = why or f"Berth cannot read {_spelled(places[0])}"
+            why = why or f"Berth cannot read {_spelled(places[0]) or 'it'}"
             if kind not in _KEPT_IN_PART or not _cut(raw, places):
                 return Unreadable(key, why, None)
         else:
