@@ -16,7 +16,7 @@ from berth.api.storage import (
 from berth.plugins.events import Action, Event, Wake, on
 from berth.plugins.interface import Plugin, Rejection, first_only
 from berth.plugins.storage.attachments import Attachments, disk_of
-from berth.plugins.storage.claims import claims_of, uses
+from berth.plugins.storage.claims import about_claims, claims_of, uses
 from berth.plugins.storage.node_drivers import NodeDrivers
 from berth.state.arrays import Mask, Nodes, slots_of
 from berth.state.cluster import Cluster
@@ -27,7 +27,7 @@ class NodeVolumeLimits(Plugin):
     name = "NodeVolumeLimits"
     events = on(
         Node=Action.ADD,
-        Pod=Action.DELETE,
+        Pod=Action.ADD | Action.DELETE,
         CSINode=Action.ANY,
         CSIDriver=Action.UPDATE | Action.DELETE,
         VolumeAttachment=Action.UPDATE | Action.DELETE,
@@ -76,15 +76,14 @@ class NodeVolumeLimits(Plugin):
                 return was.disk != now.disk
             case VolumeAttachment() as attached, VolumeAttachment() as reattached:
                 return attached.spec != reattached.spec
+            case None, PodInfo() as arrived:  # a disk that is on the node already counts against no limit
+                return bool(arrived.shape.disks) or about_claims(arrived)
             case None, PersistentVolumeClaim() as claim:
                 return claim.key
         return True
 
     def hint(self, pod: PodInfo, event: Event, cluster: Cluster) -> Wake:
         if not self.concerns(event):
-            return Wake.SKIP
-        changed = event.old or event.new
-        if isinstance(changed, PersistentVolumeClaim) and not event.old and not uses(pod, changed.key):
             return Wake.SKIP
         helps = any(self.accepts(pod, cluster, node) for node in _nodes_touched(event, cluster))
         return Wake.AFTER_BACKOFF if helps or _changes_its_disks(pod, event, cluster) else Wake.SKIP

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field, field_validator
 
 from berth.api.meta import Model
+from berth.api.node import Node
 from berth.api.storage import (
     CSIDriver,
     CSINode,
@@ -17,7 +18,7 @@ from berth.api.storage import (
 )
 from berth.plugins.events import Action, Event, Wake, on
 from berth.plugins.interface import Plugin, Rejection, Veto
-from berth.plugins.storage.claims import Demand, claims_of, obstacle, uses, waits_for_pod
+from berth.plugins.storage.claims import Demand, about_volume, claims_of, obstacle, uses, waits_for_pod
 from berth.plugins.storage.meeting import WaitingClaims, reaching
 from berth.state.arrays import Mask, Nodes, one, size_of
 from berth.state.cluster import Cluster
@@ -44,7 +45,7 @@ class VolumeBinding(Plugin):
     name = "VolumeBinding"
     Args = VolumeBindingArgs
     events = on(
-        Node=Action.ADD | Action.LABELS,
+        Node=Action.ADD | Action.DELETE | Action.LABELS,
         Pod=Action.DELETE,
         PersistentVolumeClaim=Action.ADD | Action.UPDATE,
         PersistentVolume=Action.ANY,
@@ -81,19 +82,19 @@ class VolumeBinding(Plugin):
 
     def concerns(self, event: Event) -> bool | str:
         old, new = event.old, event.new
-        if isinstance(old, PodInfo):
+        if isinstance(old, PodInfo):  # any other change to a commitment is followed by one to its claims
             return bool(old.volume_choices)
         if isinstance(new, PersistentVolumeClaim):
             return new.key
         if event.kind == "CSINode":
             before, after = (each.migrated_plugins if isinstance(each, CSINode) else frozenset() for each in (old, new))
             return before != after
-        return True
+        return about_volume(old, new)
 
     def hint(self, pod: PodInfo, event: Event, cluster: Cluster) -> Wake:
         if not self.concerns(event) or not _may_help(pod, event, cluster) or obstacle(pod, cluster):
             return Wake.SKIP
-        if event.kind == "Node":
+        if event.kind == "Node" and event.new:
             return Wake.AFTER_BACKOFF if self.accepts(pod, cluster, event.node) else Wake.SKIP
         return Wake.AFTER_BACKOFF
 
@@ -133,7 +134,9 @@ def _may_help(pod: PodInfo, event: Event, cluster: Cluster) -> bool:
                 or _would_take(pod, volume.key, cluster)
             )
         case PodInfo() as gone:
-            return any(uses(pod, claim) or _would_take(pod, volume, cluster) for claim, volume in gone.volume_choices)
+            return _held_something_for(pod, gone, cluster)
+        case Node() as node if new is None:
+            return any(_held_something_for(pod, each, cluster) for each in cluster.pods_on(node.key))
         case StorageClass() as storage_class:
             return any(claim.class_name == storage_class.key for claim in _waiting(pod, cluster))
         case CSIDriver() as driver:
@@ -151,6 +154,10 @@ def _may_help(pod: PodInfo, event: Event, cluster: Cluster) -> bool:
             volumes = (cluster.objects(PersistentVolume).get(each.spec.volume_name) for each in claims_of(pod, cluster))
             return any(volume and volume.spec.in_tree for volume in volumes)
     return True
+
+
+def _held_something_for(pod: PodInfo, holder: PodInfo, cluster: Cluster) -> bool:
+    return any(uses(pod, claim) or _would_take(pod, volume, cluster) for claim, volume in holder.volume_choices)
 
 
 def _would_take(pod: PodInfo, name: str, cluster: Cluster) -> bool:

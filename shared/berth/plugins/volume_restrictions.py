@@ -9,7 +9,7 @@ from berth.api.storage import PersistentVolumeClaim
 from berth.plugins.events import Action, Event, Wake, on
 from berth.plugins.interface import Plugin, Rejection, Veto, first_only
 from berth.plugins.storage.attachments import ClaimUsers
-from berth.plugins.storage.claims import absence, uses
+from berth.plugins.storage.claims import about_claims, absence, uses
 from berth.plugins.storage.multimap import Multimap
 from berth.state.arrays import Nodes, size_of
 from berth.state.cluster import Cluster, Index
@@ -35,7 +35,7 @@ class LockHolders(Index):
 
 class VolumeRestrictions(Plugin):
     name = "VolumeRestrictions"
-    events = on(Node=Action.ADD, Pod=Action.DELETE, PersistentVolumeClaim=Action.ADD | Action.UPDATE)
+    events = on(Node=Action.ADD | Action.DELETE, Pod=Action.DELETE, PersistentVolumeClaim=Action.ADD | Action.UPDATE)
 
     def prefilter(self, pod: PodInfo, cluster: Cluster) -> None:
         if pod.claims and (missing := _missing(pod, cluster)):
@@ -68,9 +68,7 @@ class VolumeRestrictions(Plugin):
         if isinstance(new, PersistentVolumeClaim):
             same = isinstance(old, PersistentVolumeClaim) and old.spec.access_modes == new.spec.access_modes
             return not same and new.key
-        if isinstance(old, PodInfo) and not old.shape.disk_locks and len(old.claims) <= 1:
-            return bool(old.claims) and old.claims[0].key
-        return True
+        return about_claims(old) if isinstance(old, PodInfo) and not old.shape.disk_locks else True
 
     def hint(self, pod: PodInfo, event: Event, cluster: Cluster) -> Wake:
         match event.new or event.old:
@@ -80,6 +78,8 @@ class VolumeRestrictions(Plugin):
                 helps = not gone.shape.disk_locks.isdisjoint(_clashing(pod)) or any(
                     uses(pod, key) and _is_for_one_pod(key, cluster) for key, _ in gone.claims
                 )
+            case _ if event.new is None:  # the pods on a deleted node count no longer
+                helps = not _sole_users(pod, cluster) and any(_is_for_one_pod(key, cluster) for key, _ in pod.claims)
             case _:
                 helps = self.accepts(pod, cluster, event.node)
         return Wake.AFTER_BACKOFF if helps and not _missing(pod, cluster) else Wake.SKIP

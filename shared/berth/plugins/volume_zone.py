@@ -8,7 +8,7 @@ from berth.api.storage import PersistentVolume, PersistentVolumeClaim, StorageCl
 from berth.plugins.events import Action, Event, Wake, on
 from berth.plugins.interface import Plugin, Rejection, Veto, first_only
 from berth.plugins.node_affinity import meeting
-from berth.plugins.storage.claims import absence, claims_of, uses
+from berth.plugins.storage.claims import about_volume, absence, claims_of, uses
 from berth.plugins.storage.migration import BETA_REGION, BETA_ZONE, REGION, ZONE_SEPARATOR
 from berth.state.arrays import Nodes
 from berth.state.cluster import Cluster
@@ -48,8 +48,8 @@ class VolumeZone(Plugin):
     def concerns(self, event: Event) -> bool | str:
         old, new = event.old, event.new
         if isinstance(old, PersistentVolume) and isinstance(new, PersistentVolume):
-            return _rules(old) != _rules(new)
-        return new.key if isinstance(new, PersistentVolumeClaim) else True
+            return _rules(old) != _rules(new) and about_volume(old, new)
+        return new.key if isinstance(new, PersistentVolumeClaim) else about_volume(old, new)
 
     def hint(self, pod: PodInfo, event: Event, cluster: Cluster) -> Wake:
         match event.new:

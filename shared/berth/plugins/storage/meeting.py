@@ -10,7 +10,7 @@ from berth.plugins.storage.claims import Demand
 from berth.plugins.storage.migration import reach_when_migrated
 from berth.plugins.storage.node_drivers import NodeDrivers
 from berth.plugins.storage.stock import NONE
-from berth.plugins.storage.supply import Supply
+from berth.plugins.storage.supply import Promise, Supply
 from berth.state.arrays import Mask, size_of, slots_of
 from berth.state.cluster import Cluster
 from berth.state.pod_info import VolumeChoice
@@ -37,7 +37,7 @@ class WaitingClaims:
         self._promises = {claim.key: self._supply.promise(claim) for claim in claims}
         # A node's reason is that of the first claim that fails there, and those being provisioned come first.
         self._claims = sorted(claims, key=lambda each: -1 if self._promises[each.key].node is not None else each.size)
-        undecided = [claim for claim in self._claims if self._promises[claim.key] == (None, None)]
+        undecided = [claim for claim in self._claims if self._promises[claim.key] == Promise()]
         ranks = self._supply.match(tuple(map(Demand.of, undecided)), slots)
         self._ranks = {claim.key: each for claim, each in zip(undecided, ranks, strict=True)}
 
@@ -45,13 +45,13 @@ class WaitingClaims:
         """The nodes where some claim can get no volume, and those where it is only for want of free storage."""
         cluster, slots = self._cluster, self._slots
         unmet, short = np.zeros((2, size_of(slots)), bool)
-        for node, _ in self._promises.values():
-            if node is not None:
-                unmet |= slots_of(slots) != cluster.nodes.slots.get(node, -1)
+        for promise in self._promises.values():
+            if promise.node is not None:
+                unmet |= slots_of(slots) != cluster.nodes.slots.get(promise.node, -1)
         for claim in self._claims:
             to_provision = ~(self._has_volume(claim) | unmet | short)
             storage_class = cluster.objects(StorageClass)[claim.class_name]
-            if not storage_class.provisions:
+            if self._promises[claim.key].committed or not storage_class.provisions:
                 unmet |= to_provision
                 continue
             if storage_class.allowed_topologies:

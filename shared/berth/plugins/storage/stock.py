@@ -73,7 +73,7 @@ class Stock:
                 self._ranked.open[self._ranked.rank_of[row]] = is_open
 
     def name_at(self, rank: int) -> str:
-        return self._names[self._by_rank().row_of[rank]]
+        return self._names[int(self._by_rank().row_of[rank])]
 
     def smallest(self, demand: Demand, slots: slice, taken: Sequence[Slots]) -> Slots:
         """For each slot, the rank of the smallest volume in reach that meets the demand, but none in `taken` there."""

@@ -18,11 +18,13 @@ _MAX_ANSWERS = 16
 
 
 class Promise(NamedTuple):
-    """What has been decided for a claim that is not bound yet. At most one of the two is set."""
+    """What has been decided for a claim that is not bound yet."""
 
     node: str | None = None
     """The node for which its volume is to be provisioned."""
     volume: PersistentVolume | None = None
+    committed: bool = False
+    """Whether a placed pod counts on that volume, so that none may be provisioned in its stead."""
 
 
 class Supply(Index):
@@ -70,8 +72,8 @@ class Supply(Index):
         for name, node in sorted(self._held.get(claim.key, ())):
             if not name:
                 return Promise(node=node)
-            if name in volumes and volumes[name].is_free:
-                return Promise(volume=volumes[name])
+            if name in volumes and (volumes[name].is_free or reserved_for(claim, volumes[name])):
+                return Promise(volume=volumes[name], committed=True)
         for name in sorted(self._naming.get(claim.key, ())):
             if reserved_for(claim, volumes[name]):
                 return Promise(volume=volumes[name])
