@@ -67,6 +67,14 @@ def _too_far(pod: PodInfo, terms: list[PodTerm], cluster: Cluster, nodes: Nodes)
     return far
 
 
+def _lacks_peers(pod: PodInfo, cluster: Cluster) -> bool:
+    """Whether it fits no node until a peer comes. A group's member may find one among the other members."""
+    wanted = _required(pod, attracts=True)
+    if not wanted or pod.group:
+        return False
+    return not _selected(cluster, *wanted) and not _matching_all(wanted).includes(pod, cluster)
+
+
 class InterPodAffinity(Plugin):
     name = "InterPodAffinity"
     Args = InterPodAffinityArgs
@@ -139,7 +147,7 @@ class InterPodAffinity(Plugin):
 
     def hint(self, pod: PodInfo, event: Event, cluster: Cluster) -> Wake:
         if event.kind != "Pod":
-            return Wake.AFTER_BACKOFF
+            return Wake.SKIP if _lacks_peers(pod, cluster) else Wake.AFTER_BACKOFF
         wanted = _required(pod, attracts=True)
         for peer in (event.old, event.new):
             # A peer's leaving helps too: once the last is gone, the pod may start afresh anywhere.
@@ -152,4 +160,8 @@ class InterPodAffinity(Plugin):
         return Wake.SKIP
 
     def hint_key(self, pod: PodInfo) -> Hashable:
-        return pod.shape.namespace, pod.shape.pod_terms, frozenset(pod.labels.items())
+        own_peer = all(term.query.selector.matches(pod.labels) for term in _required(pod, attracts=True))
+        return pod.shape.namespace, pod.shape.pod_terms, own_peer, bool(pod.group)
+
+    def accepts(self, pod: PodInfo, cluster: Cluster, node: str) -> bool:
+        return not _lacks_peers(pod, cluster)

@@ -113,7 +113,11 @@ class Plugin:
         return not self.node_local
 
     def queries(self, pod: PodInfo, cluster: Cluster) -> Iterable[PodQuery]:
-        """The sets of pods that the filter counts for this pod. Pods so linked are planned in one batch."""
+        """The sets of pods that the filter counts for this pod. Pods so linked are planned in one batch.
+
+        A plugin that has this hook is asked for a `hint` about another pod only where either's queries select the
+        other. The queue then tells labels apart by itself, so `hint_key` need not hold them for that.
+        """
         return ()
 
     def rivals(self, pod: PodInfo, cluster: Cluster) -> Iterable[PodInfo]:
@@ -132,7 +136,10 @@ class Plugin:
         return pod.shape, metadata, pod.claims, pod.pinned, pod.priority, pod.may_preempt
 
     def accepts(self, pod: PodInfo, cluster: Cluster, node: str) -> bool:
-        """Whether the filter passes on one node, or might after a preemption there."""
+        """Whether the filter passes on one node, or might after a preemption there. If unsure, say yes.
+
+        The queue asks a plugin that is not `node_local` only if it has a hook of its own here.
+        """
         slot = cluster.nodes.slots.get(node)
         if slot is None:
             return False

@@ -143,6 +143,11 @@ class PodTopologySpread(Plugin):
             return pod.shape.namespace, tuple(self._own(pod, hard=True))
         return super().hint_key(pod)
 
+    def accepts(self, pod: PodInfo, cluster: Cluster, node: str) -> bool:
+        found = cluster.nodes.get(node)
+        constraints = self._constraints(pod, cluster, hard=True)
+        return found is not None and all(each.key in found.metadata.labels for each in constraints)
+
 
 def _crowding(
     constraint: Constraint, pod: PodInfo, cluster: Cluster, nodes: Nodes, scored: Mask, keys: tuple[str, ...]
