@@ -71,14 +71,13 @@ class Settings(BaseSettings):
     max_unsettled: int = Field(OwnerSettings.max_unsettled, ge=1, le=10_000)
     task_timeout: Seconds = OwnerSettings.task_timeout
     order_timeout: Seconds = OwnerSettings.order_timeout
-    volume_timeout: Seconds = OwnerSettings.volume_timeout
     gang_timeout: Seconds = OwnerSettings.gang_timeout
     preemption: bool = OwnerSettings.preemption
     max_evictions_per_minute: int | None = Field(OwnerSettings.max_evictions_per_minute, ge=0)
     composite_groups: bool = OwnerSettings.composite_groups
 
     lease_seconds: int = Field(10, ge=2)
-    """How long a silent queue owner or informer keeps its place."""
+    """How long a silent queue owner keeps its Lease."""
     connect_timeout: Seconds = 15.0
     """How long a role waits at its start for Redis. Once it has started, it waits for ever."""
     metrics_port: int | None = Field(None, ge=1, le=65535)

@@ -25,6 +25,8 @@ from berth_workers.telemetry.health import progress
 log = logging.getLogger(__name__)
 
 TICK = 0.5
+LONGEST_SILENCE = 6.0
+"""After this, an informer is given up, and another may take its place."""
 FEWEST_RECORDS_PER_CHECKPOINT = 20_000
 _MOST_UNTRIMMED = 128
 _MOST_LINKS = 32
@@ -43,7 +45,9 @@ class Term:
     def __init__(self, shell: Shell, desk: Desk, owner: Owner) -> None:
         self._bus, self._journal, self._objection = shell
         self._desk, self._owner = desk, owner
-        self._sources = Sources((kind.resource for kind in KINDS), self._bus.settings.lease_seconds)
+        self._sources = Sources(
+            (kind.resource for kind in KINDS), min(self._bus.settings.lease_seconds, LONGEST_SILENCE)
+        )
         self._figures = figures.Figures(owner)
         self._obstacle = ""
         self._next_tick = 0.0
