@@ -7,20 +7,23 @@ from tests.support.builders import HOST, ZONE
 
 DRIVER = "disk.example.test"
 STORAGE = "storage.k8s.io/v1"
+CLAIM = "PersistentVolumeClaim"
 CLASSES = ("local", "dynamic")
 NUMBERS = range(5)
+"""Claims. The volume of the same number is kept for each; the other volumes are free."""
+VOLUMES = range(8)
 
 
 class StorageChurn(Churn):
     def to_begin_with(self):
-        made = [self.claim(number) for number in NUMBERS] + [self.volume(number) for number in NUMBERS]
+        made = [self.claim(number) for number in NUMBERS] + [self.volume(number) for number in VOLUMES]
         return [*made, *map(self.storage_class, CLASSES), *map(self.csi_node, NODES), self.driver()]
 
     def next(self):
         choice = self.dice.choice
         changes = [
             lambda: self.claim(choice(NUMBERS)),
-            lambda: self.volume(choice(NUMBERS)),
+            lambda: self.volume(choice(VOLUMES)),
             lambda: self.storage_class(choice(CLASSES)),
             lambda: self.csi_node(choice(NODES)),
             self.driver,
@@ -49,9 +52,7 @@ class StorageChurn(Churn):
         if bound := self.dice.random() < 0.5:
             spec["volumeName"], metadata["annotations"] = f"volume-{number}", {BIND_COMPLETED: "yes"}
         status = {"phase": "Bound" if bound else "Pending"}
-        return make.thing(
-            "v1", "PersistentVolumeClaim", f"claim-{number}", "default", metadata=metadata, spec=spec, status=status
-        )
+        return make.thing("v1", CLAIM, f"claim-{number}", "default", metadata=metadata, spec=spec, status=status)
 
     def volume(self, number):
         on_node = {"matchExpressions": [{"key": HOST, "operator": "In", "values": [self.dice.choice(NODES)]}]}
@@ -62,10 +63,13 @@ class StorageChurn(Churn):
             "csi": {"driver": DRIVER, "volumeHandle": f"handle-{number}"},
             **self.some(0.4, nodeAffinity={"required": {"nodeSelectorTerms": [on_node]}}),
         }
+        # As the volume controller sees to it, no two claims ever have one volume.
+        name, claims = f"volume-{number}", (each for each in self.objects.values() if each.kind == CLAIM)
+        users = [each.metadata.name for each in claims if each.spec.volume_name == name]
+        for user in [f"claim-{number}"] if number in NUMBERS else users:
+            spec["claimRef"] = {"namespace": "default", "name": user}
         labels = self.some(0.3, **{ZONE: self.dice.choice("abc")})
-        return make.thing(
-            "v1", "PersistentVolume", f"volume-{number}", None, labels, spec=spec, status={"phase": "Available"}
-        )
+        return make.thing("v1", "PersistentVolume", name, None, labels, spec=spec, status={"phase": "Available"})
 
     def storage_class(self, name):
         zones = [{"matchLabelExpressions": [{"key": ZONE, "values": [self.dice.choice("abc")]}]}]

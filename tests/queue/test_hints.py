@@ -258,6 +258,19 @@ def test_a_nominee_is_woken_when_its_node_is_lost_to_it(change):
     assert woken_by(parked_in(world, nominee, pod("other", 4)), change) == ["nominee"]
 
 
+@pytest.mark.parametrize(
+    ("concerns", "woken"), [(False, ""), (True, "abc"), ("default/b", "b"), (("default/a", "default/c", "x"), "ac")]
+)
+def test_a_plugin_can_narrow_an_event_to_the_users_of_some_claims(concerns, woken):
+    plugin = Scripted("Rule", NOW)
+    plugin.concerns = lambda event: concerns
+    queue = queue_with(plugin)
+    for name in "abc":
+        reject(queue, pod(name, volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": name}}]), "Rule")
+    queue.notify(NODE_ADDED, 0)
+    assert popped(queue) == list(woken) == [name for name, _ in plugin.asked]
+
+
 def test_a_claims_arrival_is_shown_only_to_the_pods_that_use_it(monkeypatch):
     def using(name):
         return pod(name, volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": name}}])

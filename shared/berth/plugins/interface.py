@@ -124,6 +124,10 @@ class Plugin:
         """The placed pods whose eviction could change the filter's verdict on their node."""
         return cluster.pods.values() if self.couples(pod) else ()
 
+    def concerns(self, event: Event) -> bool | str | tuple[str, ...]:
+        """Asked once, before any `hint`: whether the event may help any pod; or only pods with one of these claims."""
+        return True
+
     def hint(self, pod: PodInfo, event: Event, cluster: Cluster) -> Wake:
         """Whether one of `events` may have undone the rejection. `cluster` is as of the event, or later."""
         if self.node_local and event.node and not self.accepts(pod, cluster, event.node):

@@ -38,7 +38,6 @@ class Column:
         self.plugin = plugin
         self.links = Links(plugin) if has_hook(type(plugin), "queries") else None
         self.prechecks = plugin.node_local or has_hook(type(plugin), "accepts")
-        self._concerns: Callable[[Event], bool | str] = getattr(plugin, "concerns", lambda event: True)
         self.samples: list[PodInfo] = []
         """One pod for each distinct key. A key's code is its place here."""
         self._code_of: dict[Hashable, int] = {}
@@ -62,13 +61,15 @@ class Column:
     def concerned(self, event: Event) -> bool | Rows:
         """Whether any row needs asking; or the only ones that do."""
         try:
-            found = self._concerns(event)
+            found = self.plugin.concerns(event)
         except Exception:  # as in `hint`
             _log.exception("%s failed on an event about a %s", self.plugin.name, event.kind)
             return True
-        if isinstance(found, str):
-            return found in self._rows_by_claim and np.array(self._rows_by_claim[found], np.intp)
-        return found
+        if isinstance(found, bool):
+            return found
+        claims = (found,) if isinstance(found, str) else found
+        rows = [row for claim in claims for row in self._rows_by_claim.get(claim, ())]
+        return np.array(rows, np.intp) if rows else False
 
     def hint(self, pod: PodInfo, event: Event, cluster: Cluster) -> int:
         try:

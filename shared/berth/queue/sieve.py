@@ -11,6 +11,8 @@ from berth.state.requests import LARGEST_AMOUNT, Amounts
 
 Rows = NDArray[np.intp]
 
+_NO_ROWS: Rows = np.empty(0, np.intp)
+
 
 def room_on(cluster: Cluster, node: str, resources: Iterable[str], evicting_below: int | None) -> dict[str, int]:
     """What the node has free, once its pods below a priority are gone. Room kept for nominees counts as free."""
@@ -34,6 +36,7 @@ class Sieve:
         self._rows = 0
         self._needs: dict[str, array[int]] = {}
         self._least: dict[str, int] = {}
+        self._most: dict[str, int] = {}
 
     def append(self, needs: Amounts) -> None:
         amounts = dict(needs)
@@ -43,14 +46,17 @@ class Sieve:
         for resource, column in self._needs.items():
             column.append(amounts.get(resource, 0))
             self._least[resource] = min(self._least[resource], column[-1])
+            self._most[resource] = max(self._most.get(resource, 0), column[-1])
         self._rows += 1
 
     def passing(self, cluster: Cluster, node: str, evicting_below: int | None) -> Rows:
         """The rows that are not too large for the node."""
         room = room_on(cluster, node, self._needs, evicting_below) if self._needs else {}
-        if any(least > room[resource] for resource, least in self._least.items()):
-            return np.empty(0, np.intp)
+        for resource, least in self._least.items():
+            if least > room[resource]:
+                return _NO_ROWS
         fits = np.ones(self._rows, bool)
         for resource, column in self._needs.items():
-            fits &= np.frombuffer(column, np.int64) <= room[resource]
+            if self._most[resource] > room[resource]:
+                fits &= np.frombuffer(column, np.int64) <= room[resource]
         return np.flatnonzero(fits)
