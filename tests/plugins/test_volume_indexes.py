@@ -129,6 +129,6 @@ def test_a_pod_that_a_change_lets_onto_a_node_is_woken(seed):
 
 
 def wakes(plugin, pod, event, cluster):
-    concerned = plugin.concerns(event)
+    concerned = plugin.concerns(event, cluster)
     asked = concerned is True or any(claim.key == concerned for claim in pod.claims)
     return event.action & plugin.events.get(event.kind, 0) and asked and plugin.hint(pod, event, cluster)

@@ -16,9 +16,9 @@ from berth.api.storage import (
 from berth.plugins.events import Action, Event, Wake, on
 from berth.plugins.interface import Plugin, Rejection, first_only
 from berth.plugins.storage.attachments import Attachments, disk_of
-from berth.plugins.storage.claims import about_claims, claims_of, uses
+from berth.plugins.storage.claims import claims_of, uses
 from berth.plugins.storage.node_drivers import NodeDrivers
-from berth.state.arrays import Mask, Nodes, slots_of
+from berth.state.arrays import Mask, Nodes, one, slots_of
 from berth.state.cluster import Cluster
 from berth.state.pod_info import PodInfo
 
@@ -65,7 +65,7 @@ class NodeVolumeLimits(Plugin):
                 nodes.update(node for disk in disks for node in cluster.index(Attachments).mounted.get(disk, ()))
         return (each for node in nodes for each in cluster.pods_on(node) if self.couples(each))
 
-    def concerns(self, event: Event) -> bool | str:
+    def concerns(self, event: Event, cluster: Cluster | None = None) -> bool | str:
         old, new = event.old, event.new
         match old, new:
             case PodInfo() as gone, _:
@@ -76,14 +76,14 @@ class NodeVolumeLimits(Plugin):
                 return was.disk != now.disk
             case VolumeAttachment() as attached, VolumeAttachment() as reattached:
                 return attached.spec != reattached.spec
-            case None, PodInfo() as arrived:  # a disk that is on the node already counts against no limit
-                return bool(arrived.shape.disks) or about_claims(arrived)
+            case None, PodInfo() as arrived:
+                return self.couples(arrived) and (cluster is None or _makes_room_for_sharers(arrived, cluster))
             case None, PersistentVolumeClaim() as claim:
                 return claim.key
         return True
 
     def hint(self, pod: PodInfo, event: Event, cluster: Cluster) -> Wake:
-        if not self.concerns(event):
+        if not self.concerns(event, cluster):
             return Wake.SKIP
         helps = any(self.accepts(pod, cluster, node) for node in _nodes_touched(event, cluster))
         return Wake.AFTER_BACKOFF if helps or _changes_its_disks(pod, event, cluster) else Wake.SKIP
@@ -112,6 +112,23 @@ def _over_limit(driver: str, disks: set[Disk], cluster: Cluster, nodes: Nodes) -
         return free < len(disks)
     added = len(disks) - np.bincount(sharing, minlength=len(cluster.nodes))[slots_of(nodes)]
     return (added > 0) & (free < added)
+
+
+def _makes_room_for_sharers(arrived: PodInfo, cluster: Cluster) -> bool:
+    """A pod pays nothing for a disk that another on the node uses, but the other has paid for it instead.
+
+    So an arrival helps only if it overfilled the node, or if the disk was counted already as an attachment.
+    """
+    slot, attachments = cluster.nodes.slots.get(arrived.node), cluster.index(Attachments)
+    if slot is None:
+        return False
+    for driver, disks in _disks_by_driver(arrived, cluster).items():
+        limits = cluster.index(NodeDrivers).limits(driver, one(slot))
+        if limits is not None and (
+            attachments.used[driver][slot] > limits[0] or any(attachments.has(disk, arrived.node) for disk in disks)
+        ):
+            return True
+    return False
 
 
 def _nodes_touched(event: Event, cluster: Cluster) -> Iterable[str]:

@@ -80,7 +80,7 @@ class VolumeBinding(Plugin):
     def rivals(self, pod: PodInfo, cluster: Cluster) -> Iterable[PodInfo]:
         return ()  # a volume stays its claim's when the pod goes
 
-    def concerns(self, event: Event) -> bool | str:
+    def concerns(self, event: Event, cluster: Cluster | None = None) -> bool | str:
         old, new = event.old, event.new
         if isinstance(old, PodInfo):  # any other change to a commitment is followed by one to its claims
             return bool(old.volume_choices)
@@ -92,7 +92,7 @@ class VolumeBinding(Plugin):
         return about_volume(old, new)
 
     def hint(self, pod: PodInfo, event: Event, cluster: Cluster) -> Wake:
-        if not self.concerns(event) or not _may_help(pod, event, cluster) or obstacle(pod, cluster):
+        if not self.concerns(event, cluster) or not _may_help(pod, event, cluster) or obstacle(pod, cluster):
             return Wake.SKIP
         if event.kind == "Node" and event.new:
             return Wake.AFTER_BACKOFF if self.accepts(pod, cluster, event.node) else Wake.SKIP

@@ -63,7 +63,7 @@ class VolumeRestrictions(Plugin):
         holders = [each for lock in _clashing(pod) for each in cluster.index(LockHolders).pods.get(lock, ())]
         return holders + _sole_users(pod, cluster)
 
-    def concerns(self, event: Event) -> bool | str:
+    def concerns(self, event: Event, cluster: Cluster | None = None) -> bool | str:
         old, new = event.old, event.new
         if isinstance(new, PersistentVolumeClaim):
             same = isinstance(old, PersistentVolumeClaim) and old.spec.access_modes == new.spec.access_modes
@@ -73,7 +73,7 @@ class VolumeRestrictions(Plugin):
     def hint(self, pod: PodInfo, event: Event, cluster: Cluster) -> Wake:
         match event.new or event.old:
             case PersistentVolumeClaim() as claim:
-                helps = uses(pod, claim.key) and bool(self.concerns(event))
+                helps = uses(pod, claim.key) and bool(self.concerns(event, cluster))
             case PodInfo() as gone:
                 helps = not gone.shape.disk_locks.isdisjoint(_clashing(pod)) or any(
                     uses(pod, key) and _is_for_one_pod(key, cluster) for key, _ in gone.claims

@@ -45,7 +45,7 @@ class VolumeZone(Plugin):
             for terms in _rules(volumes[name])
         )
 
-    def concerns(self, event: Event) -> bool | str:
+    def concerns(self, event: Event, cluster: Cluster | None = None) -> bool | str:
         old, new = event.old, event.new
         if isinstance(old, PersistentVolume) and isinstance(new, PersistentVolume):
             return _rules(old) != _rules(new) and about_volume(old, new)
@@ -57,7 +57,7 @@ class VolumeZone(Plugin):
                 helps = uses(pod, claim.key)
             case PersistentVolume() as volume:
                 names = (claim.spec.volume_name for claim in claims_of(pod, cluster))
-                helps = volume.key in names and bool(self.concerns(event))
+                helps = volume.key in names and bool(self.concerns(event, cluster))
             case StorageClass() as new:
                 helps = any(
                     each.class_name == new.key and not each.spec.volume_name for each in claims_of(pod, cluster)

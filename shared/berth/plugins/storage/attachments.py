@@ -78,6 +78,10 @@ class Attachments(Index):
                 for claim in self._disk_of_claim:
                     self._recount_claim(claim)
 
+    def has(self, disk: Disk, node: str) -> bool:
+        """Whether a VolumeAttachment shows the disk on the node."""
+        return self._present.get(disk, {}).get(node, 0) > (node in self.mounted.get(disk, ()))
+
     def nodes_with_claim(self, claim: str) -> set[str]:
         return set(self._nodes_of_claim.get(claim, ()))
 
