@@ -143,6 +143,11 @@ def test_another_file_takes_the_clusters_defaults(tmp_path):
     assert admitted.spec.containers[0].requests == {"cpu": "2"}
 
 
+def test_a_pod_in_memory_takes_a_class_that_only_the_clusters_pods_show():
+    cluster = manifests_of([dumped(pod("old", priority=900, priorityClassName="high")), pod("other")])
+    assert cluster.admit_objects([pod("new", priorityClassName="high")]).objects[0].spec.priority == 900
+
+
 def test_new_pods_are_younger_than_a_dumps():
     pods = of_kind("Pod", pod("new"), dumped(pod("old", metadata={"creationTimestamp": "2026-01-01T00:00:00Z"})))
     assert pods["new"].metadata.creation_timestamp > pods["old"].metadata.creation_timestamp

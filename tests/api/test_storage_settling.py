@@ -39,6 +39,7 @@ def test_a_generic_ephemeral_volume_gets_a_claim_that_its_pod_owns():
     objects = [
         storage_class("usual", True),
         pod("a", volumes=volumes),
+        dumped(pod("still-waiting-for-its-controller", volumes=volumes)),
         workload("Job", "j", pod_spec={"volumes": volumes}),
     ]
     found = [

@@ -26,11 +26,17 @@ class Loaded(NamedTuple):
 
 
 def load(
-    files: Sequence[Path] | None, config: Path | None, kubeconfig: Path | None = None, *, templates: bool = False
+    files: Sequence[Path] | None,
+    config: Path | None,
+    kubeconfig: Path | None = None,
+    *,
+    templates: bool = False,
+    annotations: frozenset[str] = frozenset(),
 ) -> Loaded:
     """Given both, the files are laid over the live cluster.
 
     Set `templates` to make new pods for a live cluster: its DaemonSets, classes and limit ranges are then read too.
+    Records keep `annotations`, besides those that the plugins read.
     """
     if not files and kubeconfig is None:
         raise InputError("name the cluster: -f FILE for manifests, or --kubeconfig FILE for a live one")
@@ -45,7 +51,8 @@ def load(
             kinds = (*KINDS, *POLICY_KINDS, DAEMON_SETS) if files or templates else KINDS
             listing = list_cluster(kubeconfig, kinds=kinds)
             manifests, unreadable = manifests_of(chain(listing.objects, documents)), listing.unreadable
-        records = [to_record(obj, profiles.annotations) for obj in manifests.objects]
+        kept = profiles.annotations | annotations
+        records = [to_record(obj, kept) for obj in manifests.objects]
         # All of this lives until the command ends, so the collector need never walk it.
         gc.freeze()
     for (kind, key), why in unreadable.items():

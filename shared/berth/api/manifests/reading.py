@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import cached_property
 from typing import Any
 
 from berth.api.kinds import KINDS
@@ -19,7 +20,7 @@ from berth.api.manifests.other_workloads import Unexpanded
 from berth.api.manifests.workload import Workload
 from berth.api.meta import ApiObject, ObjectMeta
 from berth.api.pod import Pod
-from berth.api.storage import PersistentVolumeClaim
+from berth.api.storage import PersistentVolumeClaim, StorageClass
 from berth.api.surroundings import Namespace, PodDisruptionBudget
 from berth.errors import InputError
 
@@ -45,8 +46,19 @@ class Manifests:
 
     def admit(self, paths: Paths) -> "Manifests":
         """Other files on their own, but with the defaults that this cluster would give them."""
+        return self.admit_objects(read_documents(paths))
+
+    def admit_objects(self, inputs: Iterable[Input]) -> "Manifests":
+        """Likewise from memory. After the first call, its cost does not depend on the cluster's size."""
         with collector_paused():
-            return _assemble(Entries(read_documents(paths)), [*self.policies, *self.objects])
+            return _assemble(Entries(_flattened(inputs)), self._sources_of_defaults)
+
+    @cached_property
+    def _sources_of_defaults(self) -> list[ApiObject]:
+        """The policies, the storage classes, and a pod of each class, in case the class itself is missing."""
+        pods = (obj for obj in self.objects if type(obj) is Pod)
+        examples = {(pod.spec.priority_class_name, pod.spec.runtime_class_name): pod for pod in pods}
+        return [*self.policies, *(obj for obj in self.objects if type(obj) is StorageClass), *examples.values()]
 
 
 def read_manifests(paths: Paths) -> Manifests:
@@ -102,7 +114,7 @@ def _assemble(parsed: Entries, context: list[ApiObject]) -> Manifests:
         if type(obj) is Pod:
             if deleted and obj.key in deleted:
                 continue
-            if entry.ephemeral and not obj.spec.node_name:
+            if entry.ephemeral and entry.applied and not obj.spec.node_name:
                 added = [*claims.ephemeral_claims(obj, entry.ephemeral, default_class)]
         if type(obj) in read:
             result.objects.append(_defaulted(entry, admission, default_class))
