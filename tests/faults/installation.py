@@ -123,6 +123,21 @@ def _redis_lost_its_tail(berth):
 
 
 @contextlib.contextmanager
+def _redis_streams_deleted(berth):
+    with berth.redis.client() as client:
+        client.delete(*map(berth.key, ("events", "log", "replies", "orders")))
+    yield
+
+
+@contextlib.contextmanager
+def _redis_away(berth):
+    berth.redis.stop()
+    time.sleep(20)
+    berth.redis.start()
+    yield
+
+
+@contextlib.contextmanager
 def _api_server_restarted(berth):
     berth.cluster.restart()
     yield
@@ -134,6 +149,8 @@ FAULTS = {
     "redis-wiped": _redis_wiped,
     "redis-restarted": _redis_restarted,
     "redis-lost-its-tail": _redis_lost_its_tail,
+    "redis-streams-deleted": _redis_streams_deleted,
+    "redis-away-for-20-s": _redis_away,
     "api-server-restarted": _api_server_restarted,
     **{f"{role}-frozen": _frozen(role, wipe=role == "binder") for role in ROLES},
 }

@@ -11,7 +11,7 @@ QUICK = {"lease_seconds": 3, "task_timeout": 1, "batch_size": 8}
     "faults",
     [
         ("owner-stopped", "queue-owner-killed", "informer-killed", "filter-killed", "binder-killed"),
-        ("redis-wiped", "redis-restarted", "redis-lost-its-tail"),
+        ("redis-wiped", "redis-restarted", "redis-lost-its-tail", "redis-streams-deleted"),
         ("queue-owner-frozen", "informer-frozen", "filter-frozen", "binder-frozen", "redis-wiped"),
     ],
     ids=("killed", "redis", "frozen"),

@@ -56,7 +56,7 @@ class Settings(BaseSettings):
     """Holds the Lease and the journal."""
     config: Path | None = None
     scheduler_name: Names = ()
-    """Empty for the names of the profiles in `config`, or else `berth`."""
+    """Empty for the names of the profiles in `config` other than `default-scheduler`, or else `berth`."""
     node_selector: str = ""
     """A label selector. Berth places pods only on the nodes that it matches."""
     kinds: Annotated[Names, AfterValidator(_resources)] = ()
@@ -72,6 +72,7 @@ class Settings(BaseSettings):
     task_timeout: Seconds = OwnerSettings.task_timeout
     order_timeout: Seconds = OwnerSettings.order_timeout
     gang_timeout: Seconds = OwnerSettings.gang_timeout
+    leftover_flush: Seconds = OwnerSettings.leftover_flush
     preemption: bool = OwnerSettings.preemption
     max_evictions_per_minute: int | None = Field(OwnerSettings.max_evictions_per_minute, ge=0)
     composite_groups: bool = OwnerSettings.composite_groups

@@ -54,7 +54,12 @@ class Bus:
                 await first_of(work(epoch), self._other_than(epoch))
             except* EpochEnded:
                 log.info("epoch %d has ended", epoch.number)
+                await self._end(epoch)
             self.presence.works_in("")
+
+    async def _end(self, epoch: Epoch) -> None:
+        """If only this role's stream was lost, the owner would not know. This way its next write is refused."""
+        await persist(lambda: self.redis.delete(self.keys.of(epoch.id).state))
 
     async def _other_than(self, known: Epoch | None) -> Epoch | None:
         while True:

@@ -3,7 +3,8 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -82,10 +83,24 @@ async def persist(call: Callable[[], Awaitable[T]]) -> T:
     """Repeat a call until Redis answers. It must be safe to make twice."""
     while True:
         try:
-            answer = await call()
+            with _keeping_cancellation():
+                answer = await call()
         except UNAVAILABLE as error:
             note_outage(error)
             await asyncio.sleep(RETRY_AFTER)
         else:
             note_success()
             return answer
+
+
+@contextmanager
+def _keeping_cancellation() -> Iterator[None]:
+    """redis-py sends with `asyncio.wait_for`, which before Python 3.12 drops a cancellation that comes as it ends."""
+    task = asyncio.current_task()
+    assert task is not None
+    before = task.cancelling()
+    try:
+        yield
+    finally:
+        if task.cancelling() > before:
+            raise asyncio.CancelledError

@@ -64,7 +64,7 @@ class Envelope(Message):
     stamp: Stamp
     sequence: int = 0
     """Counts one writer's messages from 1, with no gaps, on the streams where a gap would matter."""
-    trace: str = Field(default_factory=traces.current.get)
+    trace: str = Field(default_factory=lambda: traces.current.get())
 
 
 class Events(Envelope):

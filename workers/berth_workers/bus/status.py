@@ -33,9 +33,9 @@ async def gather(bus: Bus) -> Status:
     keys = bus.keys.of(epoch.id)
 
     async def lengths() -> Any:
-        pipeline = bus.redis.pipeline(transaction=False)
-        pipeline.xlen(keys.events).llen(queue_key(bus.keys, epoch.stamp))  # type: ignore[union-attr]
-        pipeline.xlen(keys.replies).xlen(keys.orders)  # type: ignore[union-attr]
+        pipeline: Any = bus.redis.pipeline(transaction=False)
+        pipeline.xlen(keys.events).llen(queue_key(bus.keys, epoch.stamp))
+        pipeline.xlen(keys.replies).xlen(keys.orders)
         return await pipeline.execute()
 
     position = leader.figures.get("position", 0)

@@ -22,6 +22,7 @@ from berth_workers.bus.epochs import EpochEnded
 from berth_workers.bus.log import LogReader
 from berth_workers.bus.members import Presence
 from berth_workers.bus.messages import Assignment
+from berth_workers.filter.consumer import PromptConsumer
 from berth_workers.filter.replica import Replica
 from berth_workers.settings import Settings
 from berth_workers.telemetry import metrics, traces
@@ -57,6 +58,7 @@ def run(settings: Settings) -> None:
         # The solo pool plans in this process, where the replica is.
         controller = app.WorkController(
             hostname=presence.id,
+            consumer_cls=PromptConsumer,
             pool_cls="solo",
             concurrency=1,
             without_gossip=True,

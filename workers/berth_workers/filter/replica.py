@@ -30,6 +30,8 @@ class Replica:
         self._epoch: Epoch | None = None
         self._cluster = Cluster()
         self._changed = threading.Condition()
+        self._needed: dict[str, int] = {}
+        """The position that the latest task named, under its epoch's id. The log is written before the task."""
 
     def follow(self) -> None:
         """Runs for ever."""
@@ -49,6 +51,7 @@ class Replica:
             epoch = self._epoch
             return bool(epoch and epoch.id == assignment.epoch_id and self.position >= assignment.task.position)
 
+        self._needed = {assignment.epoch_id: assignment.task.position}
         deadline = time.monotonic() + _CATCH_UP_SECONDS
         with self._changed:
             while not ready() and time.monotonic() < deadline and self._may_reach(assignment.epoch_id):
@@ -76,12 +79,13 @@ class Replica:
 
     def _read_on(self, epoch: Epoch, latest: Latest) -> bool:
         """Whether anything came. A worker offers itself once it has caught up."""
-        offered = self._presence.epoch == epoch.id
+        offered, needed = self._presence.epoch == epoch.id, self._needed.get(epoch.id, 0)
         entries = self._reader.after(self.position, epoch, latest, wait=offered)
-        if entries and entries[0].sequence != self.position + 1:
+        passed = entries[0].sequence - 1 if entries else needed
+        if self.position < passed:
             log.warning("the log was trimmed past position %d, so the checkpoint is loaded", self.position)
             self._reload(epoch)
-            if self.position + 1 < entries[0].sequence:  # Not by the owner, then: no checkpoint covers the gap.
+            if self.position < passed:  # Not by the owner, then: no checkpoint covers the gap.
                 self._reader.end(epoch)
             return False
         for entry in entries:

@@ -53,6 +53,9 @@ class Journal:
     async def write(self, entries: Sequence[JournalEntry]) -> None:
         """Raises `EpochEnded` if these must not be sent."""
 
+    async def confirm(self) -> None:
+        """As `write`, for orders that the journal does not record."""
+
     async def refresh(self) -> None:
         """Learn of a pause, or of a successor."""
 
@@ -88,13 +91,16 @@ class ClusterJournal(Journal):
                     lambda: self._kube.send("PUT", self._stored.path, self._body(), accept=METADATA_ONLY)
                 )
             except (Conflict, NotFound):
-                was_paused = self.paused
-                await self._read_own()
-                if self.paused and not was_paused:
-                    raise EpochEnded("scheduling was paused before the latest commitments were sent") from None
+                await self.confirm()
             else:
                 self._note(from_json(answer))
                 return
+
+    async def confirm(self) -> None:
+        was_paused = self.paused
+        await self._read_own()
+        if self.paused and not was_paused:
+            raise EpochEnded("scheduling was paused before the latest decisions were sent")
 
     async def refresh(self) -> None:
         if time.monotonic() - self._seen > _REFRESH_AFTER:

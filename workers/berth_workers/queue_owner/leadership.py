@@ -30,9 +30,10 @@ class Sighting:
     def see(self, lease: dict[str, Any] | None) -> bool:
         """Returns whether it has changed."""
         spec = (lease or {}).get("spec", {})
-        if changed := spec != self.spec:
-            self.spec, self._changed = spec, time.monotonic()
-        return changed
+        if spec == self.spec:
+            return False
+        self.spec, self._changed = spec, time.monotonic()
+        return True
 
     @property
     def holder(self) -> str:

@@ -54,7 +54,8 @@ async def run(settings: Settings, identity: str = "") -> None:
 
 
 def scheduler_names(settings: Settings, profiles: Profiles) -> frozenset[str]:
-    return frozenset(settings.scheduler_name or (profiles.by_name if settings.config else ()) or ("berth",))
+    """kube-scheduler's own name is served only if it is asked for by name."""
+    return frozenset(settings.scheduler_name or profiles.by_name.keys() - {DEFAULT_SCHEDULER} or {"berth"})
 
 
 async def _lead_when_elected(leadership: Leadership, epochs: "_Epochs") -> NoReturn:
@@ -65,6 +66,7 @@ async def _lead_when_elected(leadership: Leadership, epochs: "_Epochs") -> NoRet
             figures.LEADING.set(1)
             await first_of(leadership.keep(), epochs.run(while_=lambda: leadership.held), epochs.keep_status())
             log.warning("this queue owner no longer leads")
+            memory.release()
     finally:
         await leadership.release()
 

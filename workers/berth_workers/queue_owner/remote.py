@@ -1,10 +1,14 @@
 """Looks at a running installation from outside, and flips its pause switch."""
 
+import asyncio
 from contextlib import aclosing
 from datetime import UTC, datetime
 
+from redis import RedisError
+
+from berth.errors import InputError
 from berth_workers.bus.client import Bus
-from berth_workers.bus.connection import wait_for_redis
+from berth_workers.bus.connection import SOCKET_TIMEOUT, address_of, wait_for_redis
 from berth_workers.bus.members import Presence
 from berth_workers.bus.status import Status, gather
 from berth_workers.kube import client
@@ -23,8 +27,11 @@ async def read_status(settings: Settings) -> Status:
     if settings.redis:
         wait_for_redis(settings, patience=0)
         bus = Bus(settings, Presence(settings, "binder"))  # It is never entered, so it shows on no list.
-        async with aclosing(bus.redis):
-            return await gather(bus)
+        try:
+            async with aclosing(bus.redis), asyncio.timeout(SOCKET_TIMEOUT):
+                return await gather(bus)
+        except (TimeoutError, RedisError) as error:
+            raise InputError(f"cannot use Redis at {address_of(settings)}: {str(error) or 'no answer'}") from None
     async with client.connect(settings.kubeconfig, settings.context) as kube:
         lease = await lease_of(kube, settings, patient=False).read() or {}
         paused = await journal.is_paused(kube, settings)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from berth.api.kinds import KINDS
 from berth.owner.core import Owner
-from berth.owner.messages import Instructions, JournalEntry
+from berth.owner.messages import Evict, Instructions, JournalEntry
 from berth.planner.plan import pods_of
 from berth.state.pod_info import PodInfo
 from berth.state.records import Deleted, Record
@@ -60,6 +60,7 @@ class Term:
         mail = Mail()
         while True:
             await self._step(mail)
+            await self._keep_house()
             if (wait := await self._time_to_wait()) is None:
                 return
             mail = await self._read(wait)
@@ -77,6 +78,7 @@ class Term:
         listing: dict[tuple[str, str], Record] = {}
         self._obstacle = "starting"
         while self._obstacle:
+            await self._keep_house()
             for events in (await self._read(TICK)).events:
                 for record in events.records:
                     if isinstance(record, Deleted):
@@ -103,23 +105,25 @@ class Term:
             if events.trace:
                 self._causes.append(events.trace)
         self._obstacle = self._sources.obstacle(asked)
-        due = now >= self._next_tick
-        if due or mail.members_changed:
-            epoch = self._desk.epoch.id
-            self._owner.workers = sum(
-                each.role == "filter" and each.epoch == epoch for each in await self._bus.members()
-            )
+        if mail.members_changed:
+            await self._count_workers()
+        return mail
+
+    async def _count_workers(self) -> None:
+        members = await self._bus.members()
+        self._owner.workers = sum(each.role == "filter" and each.epoch == self._desk.epoch.id for each in members)
+
+    async def _keep_house(self) -> None:
+        """It comes after the work, so that no pod waits for it."""
+        due = time.monotonic() >= self._next_tick
         if due or self._desk.untrimmed > _MOST_UNTRIMMED:
             await self._desk.append_log()
         if due:
-            await self._tick()
-        return mail
-
-    async def _tick(self) -> None:
-        progress.beat()
-        await self._journal.refresh()
-        self._bus.presence.figures = self._figures.export(self._journal.paused).copy
-        self._next_tick = time.monotonic() + TICK
+            progress.beat()
+            await self._count_workers()
+            await self._journal.refresh()
+            self._bus.presence.figures = self._figures.export(self._journal.paused).copy
+            self._next_tick = time.monotonic() + TICK
 
     async def _step(self, mail: Mail) -> None:
         owner, now = self._owner, self._now()
@@ -171,6 +175,8 @@ class Term:
             began = time.monotonic()
             await self._journal.write(instructions.journal)
             figures.JOURNAL_SECONDS.record(time.monotonic() - began)
+        elif any(isinstance(order, Evict) for order in instructions.orders):
+            await self._journal.confirm()
         if instructions.orders:
             await self._desk.order(instructions.orders)
 

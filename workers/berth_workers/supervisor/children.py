@@ -6,6 +6,7 @@ The parent must therefore run no thread and no event loop.
 
 import contextlib
 import logging
+import math
 import multiprocessing
 import os
 import shutil
@@ -30,6 +31,7 @@ from berth.errors import InputError
 log = logging.getLogger(__name__)
 
 GRACE_SECONDS = 8.0
+_OUTSET = 90.0
 _STEADY_AFTER = 10.0
 _LONGEST_PAUSE = 5.0
 _LONGEST_FOLDER = 70
@@ -52,8 +54,8 @@ class Child:
     name: str
     main: Callable[[], None]
     stage: Stage = Stage.ROLE
-    restarts: bool = True
-    """If not, its end is the end of the run."""
+    restarts: float = math.inf
+    """Once these are used up, its end is the end of the run."""
     process: BaseProcess | None = None
     starts: int = 0
     started: float = 0.0
@@ -98,7 +100,7 @@ class Supervisor:
         return all(child.process and child.process.is_alive() for child in self._children)
 
     def watch(self) -> Child | None:
-        """Keep the children running, until a signal comes or one that does not restart ends. Returns that one."""
+        """Keep the children running, until a signal comes or one ends for good. Returns that one."""
         while not self.signalled:
             for child in self._children:
                 if child.process and not child.process.is_alive():
@@ -127,10 +129,10 @@ class Supervisor:
         if code == _BAD_INPUT and self._complaint(child).exists():
             complaint = self._complaint(child).read_text()
             # What is wrong from the outset is the user's to mend. What goes wrong later may pass.
-            if child.starts == 1:
+            if child.starts == 1 and time.monotonic() - child.started < _OUTSET:
                 raise InputError(complaint)
-            how = f"could not start: {complaint}"
-        if not child.restarts:
+            how = f"gave up: {complaint}"
+        if child.starts > child.restarts:
             if code:
                 log.error("%s %s", child.name, how)
             return True

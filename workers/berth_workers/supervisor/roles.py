@@ -10,10 +10,12 @@ from types import ModuleType
 from typing import Any
 
 import uvloop
+from redis import ResponseError
 from setproctitle import setproctitle
 
+from berth.errors import InputError
 from berth_workers import memory
-from berth_workers.bus.connection import wait_for_redis
+from berth_workers.bus.connection import address_of, wait_for_redis
 from berth_workers.bus.messages import Role
 from berth_workers.settings import Settings
 from berth_workers.telemetry.setup import observed
@@ -32,10 +34,13 @@ def run_role(role: Role, settings: Settings, socket: Path | None = None, **argum
         wait_for_redis(settings, settings.connect_timeout)
         memory.settle()
         memory.tune()
-        if role == "filter":
-            module.run(settings)
-        else:
-            run_until_stopped(module.run(settings, **arguments))
+        try:
+            if role == "filter":
+                module.run(settings)
+            else:
+                run_until_stopped(module.run(settings, **arguments))
+        except ResponseError as error:  # such as a missing permission, or a disk that Redis cannot write
+            raise InputError(f"Redis at {address_of(settings)} refused a command: {error}") from None
 
 
 def run_until_stopped(work: Coroutine[Any, Any, None]) -> None:

@@ -1,6 +1,7 @@
 """`berth run`: the four roles as children of one process, on a cluster or on files."""
 
 import asyncio
+import math
 import secrets
 import time
 from collections.abc import Iterator, Sequence
@@ -32,6 +33,9 @@ from berth_workers.telemetry.setup import wants_traces
 if TYPE_CHECKING:
     from berth.owner.offline import Simulation
 
+_WAIT = 5.0
+"""For Redis. A person is likely to be watching, so it is shorter than a lone role's."""
+
 
 def run_on_cluster(settings: Settings) -> None:
     """Until a signal comes."""
@@ -59,11 +63,10 @@ def run_on_files(settings: Settings, records: Sequence[Record]) -> "Simulation":
     settings = settings.model_copy(update={"installation": f"files-{secrets.token_hex(6)}"})
     with _leaving_no_keys(settings, shared), _supervising(settings) as (supervisor, settings):
         socket, result = supervisor.folder / "cluster.sock", supervisor.folder / "result.json"
-        files = Child("files", lambda: run_until_stopped(hold_cluster()), Stage.SERVICE, restarts=False)
-        supervisor.start(files)
+        supervisor.start(Child("files", lambda: run_until_stopped(hold_cluster()), Stage.SERVICE, restarts=0))
         _start_roles(supervisor, settings.model_copy(update={"offline_socket": socket}), after=socket)
         last = supervisor.watch()
-        if last is None or last is files or (last.process and last.process.exitcode):
+        if last is None or last.stage is not Stage.LEADER or (last.process and last.process.exitcode):
             raise SystemExit(128 + supervisor.signalled if last is None else 1)
         supervisor.stop()
         return codec.validate_json(result.read_bytes())
@@ -78,7 +81,7 @@ def _supervising(settings: Settings) -> Iterator[tuple[Supervisor, Settings]]:
     wants_traces()
     program = None if settings.redis else programs.find("redis-server")
     if settings.redis:
-        wait_for_redis(settings, settings.connect_timeout)
+        wait_for_redis(settings, settings.connect_timeout if "connect_timeout" in settings.model_fields_set else _WAIT)
     with Supervisor() as supervisor:
         if program:
             supervisor.start(Child("redis", partial(private_redis.keep, program, supervisor.folder), Stage.SERVICE))
@@ -108,6 +111,7 @@ def _start_roles(supervisor: Supervisor, settings: Settings, after: Path | None 
         address = (settings.metrics_address, settings.metrics_port)
         supervisor.start(Child("metrics", partial(monitor.serve, address, sockets), Stage.SERVICE))
     _preload(settings)
+    on_files = settings.offline_socket is not None
     while after and not after.exists() and supervisor.all_running:
         time.sleep(0.002)
     for name, role in roles.items():
@@ -115,9 +119,10 @@ def _start_roles(supervisor: Supervisor, settings: Settings, after: Path | None 
         if role == "queue-owner":
             # It keeps its name when restarted, and so waits for no lease: its predecessor is known to be dead.
             main = partial(main, identity=new_identity())
-            supervisor.start(Child(name, main, Stage.LEADER, restarts=not settings.offline_socket))
+            supervisor.start(Child(name, main, Stage.LEADER, restarts=0 if on_files else math.inf))
         else:
-            supervisor.start(Child(name, main))
+            # A run on files must end, even if a role always crashes. The owner deals with a batch that kills filters.
+            supervisor.start(Child(name, main, restarts=3 if on_files and role != "filter" else math.inf))
 
 
 def _preload(settings: Settings) -> None:
