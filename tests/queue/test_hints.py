@@ -258,12 +258,10 @@ def test_a_nominee_is_woken_when_its_node_is_lost_to_it(change):
     assert woken_by(parked_in(world, nominee, pod("other", 4)), change) == ["nominee"]
 
 
-@pytest.mark.parametrize(
-    ("concerns", "woken"), [(False, ""), (True, "abc"), ("default/b", "b"), (("default/a", "default/c", "x"), "ac")]
-)
-def test_a_plugin_can_narrow_an_event_to_the_users_of_some_claims(concerns, woken):
+@pytest.mark.parametrize(("concerns", "woken"), [(False, ""), (True, "abc"), ("default/b", "b"), ("default/x", "")])
+def test_a_plugin_can_narrow_an_event_to_the_users_of_one_claim(concerns, woken):
     plugin = Scripted("Rule", NOW)
-    plugin.concerns = lambda event: concerns
+    plugin.concerns = lambda event, cluster: concerns
     queue = queue_with(plugin)
     for name in "abc":
         reject(queue, pod(name, volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": name}}]), "Rule")

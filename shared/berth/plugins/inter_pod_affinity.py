@@ -145,6 +145,10 @@ class InterPodAffinity(Plugin):
         for _, _, holders in _repelling(pod, cluster):
             yield from holders
 
+    def concerns(self, event: Event, cluster: Cluster) -> bool:
+        # A node's going matters only through the pods that it takes out of their domains.
+        return event.kind != "Node" or event.new is not None or bool(cluster.pods_on(event.node))
+
     def hint(self, pod: PodInfo, event: Event, cluster: Cluster) -> Wake:
         if event.kind != "Pod":
             return Wake.SKIP if _lacks_peers(pod, cluster) else Wake.AFTER_BACKOFF

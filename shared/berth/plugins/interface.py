@@ -124,8 +124,8 @@ class Plugin:
         """The placed pods whose eviction could change the filter's verdict on their node."""
         return cluster.pods.values() if self.couples(pod) else ()
 
-    def concerns(self, event: Event) -> bool | str | tuple[str, ...]:
-        """Asked once, before any `hint`: whether the event may help any pod; or only pods with one of these claims."""
+    def concerns(self, event: Event, cluster: Cluster) -> bool | str:
+        """Asked once, before any `hint`: whether the event may help any pod; or only those with the claim so named."""
         return True
 
     def hint(self, pod: PodInfo, event: Event, cluster: Cluster) -> Wake:

@@ -87,5 +87,11 @@ class NodeAffinity(Plugin):
 
         return share_of_best(table.derived(("wishes", wishes), compute)[nodes], feasible)
 
+    def accepts(self, pod: PodInfo, cluster: Cluster, node: str) -> bool:
+        found = cluster.nodes.get(node)
+        if found is None or pod.pinned not in ("", node):
+            return False
+        return all(terms is None or node_meets(found, terms) for terms in (self._enforced, pod.shape.required_nodes))
+
     def hint_key(self, pod: PodInfo) -> Hashable:
         return pod.shape.required_nodes, pod.pinned

@@ -131,6 +131,8 @@ class PodTopologySpread(Plugin):
         if event.kind == "Pod":
             peers = [each for each in changed if isinstance(each, PodInfo)]
             helps = any(each.selection(pod).includes(peer, cluster) for each in constraints for peer in peers)
+        elif event.kind == "Node" and event.action == Action.TAINTS:
+            helps = any(each.honors_taints for each in constraints)
         elif event.kind == "Node":
             labels = [each.metadata.labels for each in changed if isinstance(each, Node)]
             helps = any(all(each.key in some for each in constraints) for some in labels)

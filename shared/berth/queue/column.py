@@ -58,17 +58,16 @@ class Column:
         events = self.plugin.events
         return bool(action & (events.get(kind, 0) | events.get(WILDCARD, 0)))
 
-    def concerned(self, event: Event) -> bool | Rows:
+    def concerned(self, event: Event, cluster: Cluster) -> bool | Rows:
         """Whether any row needs asking; or the only ones that do."""
         try:
-            found = self.plugin.concerns(event)
+            found = self.plugin.concerns(event, cluster)
         except Exception:  # as in `hint`
             _log.exception("%s failed on an event about a %s", self.plugin.name, event.kind)
             return True
         if isinstance(found, bool):
             return found
-        claims = (found,) if isinstance(found, str) else found
-        rows = [row for claim in claims for row in self._rows_by_claim.get(claim, ())]
+        rows = self._rows_by_claim.get(found)
         return np.array(rows, np.intp) if rows else False
 
     def hint(self, pod: PodInfo, event: Event, cluster: Cluster) -> int:

@@ -88,8 +88,10 @@ class Parked:
                 for group, wake in shelf.woken(event, listeners, self._cluster).items():
                     if group not in groups or wake > groups[group][0]:
                         groups[group] = Wake(wake), event
-        for group, answer in sorted(groups.items(), key=lambda item: item[1][0]) if groups else ():
-            woken |= dict.fromkeys(group.entries, answer)
+        if groups:
+            # A tree may be in several groups, and the last answer stands.
+            for group, answer in sorted(groups.items(), key=lambda item: item[1][0]):
+                woken |= dict.fromkeys(group.entries, answer)
         return woken
 
     def _listeners(self, kind: str, action: Action) -> list[tuple[Shelf, list[int] | None]]:

@@ -86,13 +86,15 @@ class Shelf:
         for index in listeners:
             column = self._columns[index]
             answers: Answers
-            concerned = column.concerned(event)
+            concerned = column.concerned(event, cluster)
             if not isinstance(concerned, bool):
                 answers = column.hints(event, cluster, concerned)
             elif not concerned:
                 continue
             elif column.links and event.kind == "Pod":
-                tied = (row for row in column.links.tied_to(event, cluster) if self._rows[row].entries)
+                if not (tied := column.links.tied_to(event, cluster)):
+                    continue
+                tied = [row for row in tied if self._rows[row].entries]
                 answers = [(row, wake) for row in tied if (wake := column.hint(self._rows[row].sample, event, cluster))]
             elif column.plugin.node_local and (node := event.node):
                 near = self._could_go_to(node, cluster) if near is None else near
