@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from berth.api import storage, surroundings
+from berth.api import groups, storage, surroundings
 from berth.api.meta import ApiObject
 from berth.api.node import Node
 from berth.api.pod import Pod
@@ -44,4 +44,10 @@ KINDS: tuple[Kind, ...] = (
     Kind("CSIStorageCapacity", _STORAGE, "csistoragecapacities", storage.CSIStorageCapacity),
     Kind("VolumeAttachment", _STORAGE, "volumeattachments", storage.VolumeAttachment, namespaced=False),
     Kind("DeviceClass", "resource.k8s.io", "deviceclasses", surroundings.DeviceClass, namespaced=False, optional=True),
+    *(
+        Kind(
+            each.model_fields["kind"].default, each.api_group, each.plural, each, versions=each.versions, optional=True
+        )
+        for each in groups.ADAPTERS.values()
+    ),
 )

@@ -2,13 +2,14 @@
 
 from berth.owner.deadlines import Deadlines
 from berth.owner.ledger import Ledger
-from berth.planner.plan import GATED, SCHEDULER_ERROR, UNSUPPORTED, Unit, pods_of
+from berth.owner.trees import Trees
+from berth.planner.plan import GATED, SCHEDULER_ERROR, Unit, pods_of
 from berth.state.pod_info import PodInfo
 
 
 class Admission:
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
+    def __init__(self, ledger: Ledger, trees: Trees) -> None:
+        self._ledger, self._trees = ledger, trees
         self._failures: dict[str, int] = {}
         self._set_aside = Deadlines(ledger.settings.leftover_flush)
 
@@ -18,7 +19,8 @@ class Admission:
         if pod.key in self._set_aside:
             return
         if pod.group:
-            ledger.report(pod, UNSUPPORTED, f"Berth does not place pod groups ({pod.group})")
+            ledger.queue.delete(pod.key)  # it may have been a lone pod until now
+            ledger.touched_groups.add(pod.group)
             return
         ledger.queue.update(pod, ledger.now)
         message = ledger.queue.gate_message(pod.key)
@@ -28,11 +30,20 @@ class Admission:
 
     def offer_after_failure(self, pod: PodInfo) -> None:
         """Its bind or its preemption was refused, so it backs off, for longer each time."""
+        if pod.group:
+            self._trees.failed(pod)
+            return
         failures = self._failures[pod.key] = self._failures.get(pod.key, 0) + 1
         self._ledger.queue.add(pod, self._ledger.now, failures)
 
     def activate(self, pod: PodInfo) -> None:
-        self._ledger.queue.activate([pod.key], self._ledger.now)
+        if pod.group:
+            self._trees.nudge(pod)
+        else:
+            self._ledger.queue.activate([pod.key], self._ledger.now)
+
+    def refresh_trees(self) -> None:
+        self._trees.refresh(self._set_aside)
 
     def edited(self, key: str) -> None:
         self._set_aside.cancel(key)

@@ -8,7 +8,9 @@ from berth.owner.dispatch import Dispatch, Flight
 from berth.owner.evictions import Evictions
 from berth.owner.ledger import Ledger
 from berth.owner.log import Changes
+from berth.owner.trees import Trees
 from berth.planner.effects import effects
+from berth.planner.gangs.rules import keeps_rules
 from berth.planner.placing import placed, placement_on
 from berth.planner.plan import SCHEDULER_ERROR, UNSCHEDULABLE, Decision, Placement, Unit, pods_of
 from berth.planner.tree import Tree
@@ -31,9 +33,15 @@ def _rooms(decision: Decision) -> list[Placement]:
 
 class Committer:
     def __init__(
-        self, ledger: Ledger, dispatch: Dispatch, commitments: Commitments, evictions: Evictions, admission: Admission
+        self,
+        ledger: Ledger,
+        dispatch: Dispatch,
+        commitments: Commitments,
+        evictions: Evictions,
+        admission: Admission,
+        trees: Trees,
     ) -> None:
-        self._ledger, self._dispatch = ledger, dispatch
+        self._ledger, self._dispatch, self._trees = ledger, dispatch, trees
         self._commitments, self._evictions, self._admission = commitments, evictions, admission
 
     def commit(self, flight: Flight, paused: bool) -> None:
@@ -90,19 +98,21 @@ class Committer:
 
     def _rechecked(self, decision: Decision, unit: Unit, pods: dict[str, PodInfo], changes: Changes) -> Decision | None:
         """The decision if it still holds, with its volumes chosen afresh; else None."""
+        if isinstance(unit, Tree) and not self._tree_allows(decision, unit, pods):
+            return None
         if not changes.anything:
             return decision
         cluster, rooms = self._ledger.cluster, _rooms(decision)
         if any(key in changes.pods or key not in cluster.pods for key in decision.victims):
             return None
-        if isinstance(unit, Tree) and any(room.node in changes.edited_nodes for room in rooms):
-            return None  # the node may have left the group's domain, which no filter would notice
         if not any(room.node in changes.nodes or self._reaches_beyond_its_node(pods[room.pod]) for room in rooms):
             return decision
         self._ledger.stats.rechecks += len(rooms)
         checked = []
         with cluster.trial():
             for key in decision.victims:
+                cluster.remove_pod(key)
+            for key in pods.keys() & cluster.nominees.pods.keys():
                 cluster.remove_pod(key)
             for room in rooms:
                 pod = pods[room.pod]
@@ -114,6 +124,14 @@ class Committer:
                     cluster.apply(placed(pod, checked[-1]))
         return replace(decision, placements=tuple(checked[: len(decision.placements)]))
 
+    def _tree_allows(self, decision: Decision, planned: Tree, pods: dict[str, PodInfo]) -> bool:
+        """No filter would notice that a minimum has risen, a running member has gone or a node has left its domain."""
+        tree = self._ledger.queue.get(planned.key)
+        rooms = [(pods[room.pod], room.node) for room in _rooms(decision)]
+        if not isinstance(tree, Tree) or (decision.victims and tree.priority < planned.priority):
+            return False
+        return not rooms or keeps_rules(tree.root, rooms, self._ledger.cluster)
+
     def _reaches_beyond_its_node(self, pod: PodInfo) -> bool:
         cluster = self._ledger.cluster
         return any(
@@ -123,8 +141,14 @@ class Committer:
 
     def _accept(self, decision: Decision, unit: Unit, pods: dict[str, PodInfo]) -> None:
         ledger, cluster = self._ledger, self._ledger.cluster
-        for key in decision.victims:
-            self._evictions.start(cluster.pods[key], pods[_rooms(decision)[0].pod])
+        rooms = _rooms(decision) if decision.victims else []
+        heirs = {room.node: room.pod for room in rooms}
+        for victim in [cluster.pods[key] for key in decision.victims]:
+            self._evictions.start(victim, pods[heirs.get(victim.node, rooms[0].pod)])
+            if victim.group:
+                self._trees.preempted(victim)
+        if isinstance(unit, Tree):
+            self._trees.decided(unit, [placement.pod for placement in decision.placements])
         ledger.stats.preemptions += bool(decision.victims)
         if not decision.refusals:
             ledger.queue.done(unit.key, ledger.now)

@@ -88,7 +88,12 @@ class Commitments:
             for commitment in unit:
                 commitment.phase, commitment.siblings = Phase.BINDING, ()
                 self._send(commitment)
+                self._touch_group(commitment)
             self._journal_is_stale |= bool(unit)
+
+    def _touch_group(self, commitment: Commitment) -> None:
+        if commitment.pod.group:
+            self._ledger.touched_groups.add(commitment.pod.group)
 
     def _send(self, commitment: Commitment) -> None:
         pod, ledger = commitment.pod, self._ledger
@@ -108,6 +113,7 @@ class Commitments:
             commitment.why, commitment.failed = why, failed
             self._volumes.abandon(commitment.pod.key)
             self._ledger.stats.withdrawn += 1
+            self._touch_group(commitment)
             self._send(commitment)
 
     def renew(self, pod: PodInfo) -> bool:

@@ -11,6 +11,7 @@ from berth.owner.intake import Intake
 from berth.owner.ledger import Ledger
 from berth.owner.messages import Bind, Evict, Failure, Instructions, JournalEntry, PrepareVolumes
 from berth.owner.settings import OwnerSettings
+from berth.owner.trees import Trees
 from berth.planner.plan import Plan
 from berth.plugins.profile import Profiles
 from berth.state.records import Record
@@ -26,15 +27,18 @@ class Owner:
         self.cluster, self.queue, self.stats = ledger.cluster, ledger.queue, ledger.stats
         self._commitments = Commitments(ledger)
         self._evictions = Evictions(ledger, self._commitments)
-        self._admission = Admission(ledger)
-        self._intake = Intake(ledger, self._commitments, self._evictions, self._admission)
+        self._trees = Trees(ledger, self._commitments, self._evictions)
+        self._admission = Admission(ledger, self._trees)
+        parts = (self._commitments, self._evictions, self._admission, self._trees)
+        self._intake = Intake(ledger, *parts)
         self._dispatch = Dispatch(ledger, self._admission, epoch)
-        self._committer = Committer(ledger, self._dispatch, self._commitments, self._evictions, self._admission)
+        self._committer = Committer(ledger, self._dispatch, *parts)
 
     def load(self, records: Iterable[Record], journal: Iterable[JournalEntry], now: float) -> None:
         """Call it once, first, with a listing that was made after the journal was taken over."""
         self._ledger.now = now
         self._intake.load(records, journal)
+        self._admission.refresh_trees()
 
     def observe(self, records: Iterable[Record], now: float) -> None:
         self._ledger.now = now
@@ -64,10 +68,14 @@ class Owner:
         ledger = self._ledger
         ledger.now = now
         while flight := self._dispatch.next_planned():
+            self._admission.refresh_trees()  # a plan is checked against each tree as it is now
             self._committer.commit(flight, self.paused)
         self._commitments.tick(may_bind=not self.paused)
         self._evictions.tick()
         self._admission.tick()
+        self._admission.refresh_trees()
+        self._trees.tick(self.paused)
+        self._admission.refresh_trees()
         self.queue.flush(now)
         log = ledger.log.flush()
         room = ledger.settings.max_unsettled - self._commitments.unsettled
@@ -77,7 +85,7 @@ class Owner:
 
     def next_wake(self) -> float | None:
         """When `advance` next has something to do, if no message comes first."""
-        parts = (self._dispatch, self._commitments, self._evictions, self._admission)
+        parts = (self._dispatch, self._commitments, self._evictions, self._admission, self._trees)
         times = (self.queue.next_wake(), *(time for part in parts for time in part.wake_times()))
         return min((time for time in times if time is not None), default=None)
 
@@ -89,6 +97,7 @@ class Owner:
             self._dispatch.flights
             or self._commitments
             or self._evictions
+            or self._ledger.touched_groups
             or queue.active_count
             or queue.backing_off_count
         )

@@ -7,7 +7,7 @@ from berth.owner.admission import Admission
 from berth.owner.ledger import Ledger
 from berth.owner.log import Changes
 from berth.owner.partition import partition
-from berth.planner.plan import Plan, Stripe, Task, Unit, pods_of
+from berth.planner.plan import Plan, Stripe, Task, Unit
 from berth.planner.tree import Tree
 from berth.state.recent import Recent
 
@@ -35,6 +35,12 @@ class _Record:
     timeouts: int = 0
     company: int | None = None
     """The most units that its batch may have."""
+
+
+def _cannot_be_striped(tree: Tree) -> bool:
+    """A stripe cuts through every domain, and two plans side by side would both count the same spare resources."""
+    groups = [branch.group for branch in tree.root.walk()]
+    return len(tree.pods) > _LARGE_GANG or any(group.topology_key or group.min_resources for group in groups)
 
 
 class Dispatch:
@@ -77,7 +83,7 @@ class Dispatch:
 
     def _needs_all_nodes(self, unit: Unit) -> bool:
         record = self._troubled.get(unit.key)
-        return len(pods_of(unit)) > _LARGE_GANG or bool(record and record.alone)
+        return bool(record and record.alone) or (isinstance(unit, Tree) and _cannot_be_striped(unit))
 
     def _send(self, units: list[Unit], stripe: Stripe | None) -> Task:
         ledger, settings = self._ledger, self._ledger.settings

@@ -3,12 +3,14 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+from berth.api.groups import Group
 from berth.api.storage import PersistentVolume
 from berth.owner.admission import Admission
 from berth.owner.commitments import Commitments
 from berth.owner.evictions import Evictions
 from berth.owner.ledger import Ledger
 from berth.owner.messages import JournalEntry
+from berth.owner.trees import Trees
 from berth.planner.preemption import awaits_victims
 from berth.state.cluster import in_loading_order
 from berth.state.pod_info import PodInfo
@@ -16,7 +18,10 @@ from berth.state.records import Deleted, Record
 
 
 class Intake:
-    def __init__(self, ledger: Ledger, commitments: Commitments, evictions: Evictions, admission: Admission) -> None:
+    def __init__(
+        self, ledger: Ledger, commitments: Commitments, evictions: Evictions, admission: Admission, trees: Trees
+    ) -> None:
+        self._trees = trees
         self._ledger, self._commitments, self._evictions, self._admission = ledger, commitments, evictions, admission
 
     def load(self, records: Iterable[Record], journal: Iterable[JournalEntry]) -> None:
@@ -31,6 +36,7 @@ class Intake:
             pod = unbound.get(entry.pod)
             if pod and (pod.uid, pod.version) == (entry.uid, entry.version):
                 self._ledger.pending[pod.key] = unbound.pop(pod.key)
+                self._trees.observe_pod(pod)
                 self._commitments.resume(replace(pod, node=entry.node, nominated=""))
         for pod in sorted(unbound.values(), key=lambda each: each.created):
             self.observe(pod)
@@ -41,7 +47,11 @@ class Intake:
             return
         kind = record.of_kind if isinstance(record, Deleted) else record.kind
         if kind == "Pod":
+            self._trees.remove_pod(record.key)
             self._gone(record.key)
+            return
+        if kind == "Group":
+            self._trees.observe_group(record) if isinstance(record, Group) else self._trees.remove_group(record.key)
             return
         old = self._ledger.write(record)
         if not len(self._commitments):
@@ -59,6 +69,7 @@ class Intake:
         known = ledger.pending.get(pod.key) or ledger.cluster.get("Pod", pod.key)
         if isinstance(known, PodInfo) and known.uid != pod.uid:
             self._gone(pod.key)
+        self._trees.observe_pod(pod)
         if pod.finished or (pod.terminating and not pod.node):
             self._gone(pod.key)
         elif pod.node:
@@ -101,7 +112,9 @@ class Intake:
             return
         ledger.write(pod)
         if not stays and len(self._commitments):
-            rivals = [each for plugin in ledger.profiles.of(pod).filters for each in plugin.rivals(pod, ledger.cluster)]
+            rivals = [
+                each for plugin in ledger.profiles.of(pod).wide_filters for each in plugin.rivals(pod, ledger.cluster)
+            ]
             ledger.stats.foreign_collisions += self._commitments.recheck([*ledger.cluster.pods_on(pod.node), *rivals])
 
     def _settled_unbound(self, pod: PodInfo) -> bool:
@@ -114,7 +127,11 @@ class Intake:
             return False
         commitment = self._commitments.close(pod.key)
         self._evictions.close(pod.key)
-        self._free_room_of(pod.key)
+        held = ledger.cluster.pods.get(pod.key)
+        if held and held.group and held.group == pod.group and not held.terminating and self._trees.keeps_room(pod):
+            ledger.write(replace(pod, nominated=held.node))
+        else:
+            self._free_room_of(pod.key)
         if commitment and commitment.failed and ledger.is_ours(pod):
             self._admission.offer_after_failure(pod)
         return True

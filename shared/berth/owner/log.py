@@ -18,7 +18,6 @@ class Changes:
     anything: bool = False
     nodes: set[str] = field(default_factory=set)
     """Those that changed, or whose pods did."""
-    edited_nodes: set[str] = field(default_factory=set)
     pods: set[str] = field(default_factory=set)
 
     def note(self, resource: Resource) -> None:
@@ -28,7 +27,6 @@ class Changes:
             self.nodes.add(resource.node or resource.nominated)
         elif resource.kind == "Node":
             self.nodes.add(resource.key)
-            self.edited_nodes.add(resource.key)
 
 
 class ClusterLog:

@@ -6,7 +6,7 @@ from itertools import count
 from typing import Any
 
 from berth.owner.messages import Bind, Evict, Order, PrepareVolumes, Report, Withdraw
-from berth.owner.offline_volumes import bind_claims
+from berth.owner.offline_volumes import OfflineVolumes
 from berth.planner.plan import PREEMPTION_PART, SCHEDULER_ERROR
 from berth.state.pod_info import PodInfo
 from berth.state.records import Deleted, Record, Resource
@@ -38,6 +38,7 @@ class OfflineCluster:
             for each in self.objects.values()
             if isinstance(each, PodInfo) and not (each.node or each.finished or each.terminating)
         ]
+        self._volumes = OfflineVolumes(self.objects)
         self._preempted: list[str] = []
         self._versions = count(1)
 
@@ -58,7 +59,7 @@ class OfflineCluster:
 
     def _outcome(self, order: Order) -> list[Record]:
         if isinstance(order, PrepareVolumes):
-            return bind_claims(order, self.objects)
+            return self._volumes.prepare(order)
         if not isinstance(order, Bind | Withdraw | Report | Evict):
             return []
         pod = self.objects.get(("Pod", order.pod.key))

@@ -13,7 +13,6 @@ class OwnerSettings:
     task_timeout: float = 5.0
     order_timeout: float = 15.0
     """How long a Bind or Withdraw may show no effect before it is sent again."""
-    volume_timeout: float = 600.0
     gang_timeout: float = 120.0
     """How long a gang's first placement may lack its minimum before it is undone."""
     leftover_flush: float = 300.0

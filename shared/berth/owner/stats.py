@@ -20,3 +20,5 @@ class OwnerStats:
     """Commitments that no longer fitted once another scheduler's pod had landed."""
     preemptions: int = 0
     victims: int = 0
+    undone_gangs: int = 0
+    """First placements that stayed half bound for too long."""

@@ -4,11 +4,11 @@ import logging
 from collections.abc import Callable, Hashable
 
 from berth.planner.effects import effects
+from berth.planner.gangs.deciding import plan_tree
 from berth.planner.placing import find_place, placement_on
 from berth.planner.plan import (
     SCHEDULER_ERROR,
     UNSCHEDULABLE,
-    UNSUPPORTED,
     Decision,
     Placement,
     Plan,
@@ -69,8 +69,10 @@ class _BatchPlanner:
             )
 
     def _decide_tree(self, tree: Tree) -> Decision:
-        message = "Berth does not place pod groups"
-        return Decision(tree.key, refusals=tuple(Refusal(pod.key, message, (), UNSUPPORTED) for pod in tree.pods))
+        task = self.task
+        return plan_tree(
+            tree, self.profiles, self.cluster, self.stripe, task.may_preempt, task.victims_leave_at_once
+        ).decision
 
     def _decide_pod(self, pod: PodInfo) -> Decision:
         if self._refused_at != self.cluster.version:

@@ -14,6 +14,8 @@ UNSCHEDULABLE = "Unschedulable"
 UNSUPPORTED = "UnsupportedRule"
 SCHEDULER_ERROR = "SchedulerError"
 GATED = "SchedulingGated"
+WAITING = "WaitingForGroup"
+"""Its group, or some of the group's members, do not exist yet."""
 
 PREEMPTION_PART = " preemption: "
 

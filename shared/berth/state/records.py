@@ -6,7 +6,7 @@ from typing import Annotated, Literal, cast
 from pydantic import Field
 
 from berth.api import storage, surroundings
-from berth.api.groups import Group
+from berth.api.groups import Group, GroupObject
 from berth.api.meta import ApiObject, Message
 from berth.api.node import Node
 from berth.api.pod import Pod
@@ -53,6 +53,8 @@ def to_record(obj: ApiObject, kept_annotations: Container[str] = ()) -> Resource
     """Cut an object down, so that no unrelated annotation travels and no idle update looks like a change."""
     if isinstance(obj, Pod):
         return PodInfo.of(obj, kept_annotations)
+    if isinstance(obj, GroupObject):
+        return obj.to_group()
     meta = obj.metadata
     annotations = {
         name: text for name, text in meta.annotations.items() if name in STORAGE_ANNOTATIONS or name in kept_annotations

@@ -1,0 +1,130 @@
+"""Follows a tree's first placement until it is bound, and undoes one that stays half bound.
+
+Binds are not atomic. While some members are bound and the minimum is not, the others keep their room and go first.
+A gang that has once had its minimum is never undone: its replacements may wait for as long as they like.
+"""
+
+import logging
+from dataclasses import dataclass, field
+
+from berth.owner.commitments import Commitments
+from berth.owner.deadlines import Deadlines
+from berth.owner.evictions import Evictions
+from berth.owner.ledger import Ledger
+from berth.planner.effects import eviction_effects
+from berth.planner.tree import Branch
+from berth.queue.forest import Forest, Members
+from berth.queue.readiness import bound, existing
+
+_log = logging.getLogger(__name__)
+_MOST_NAMED = 5
+
+
+@dataclass(slots=True)
+class _Progress:
+    started: bool = False
+    awaited: set[str] = field(default_factory=set)
+    """The members of the first placement that have not been seen bound."""
+    kept: set[str] = field(default_factory=set)
+    """Those of them that lost their commitment, and are nominated to its node instead."""
+    undone: str = ""
+    """What was done when its time ran out."""
+
+
+class FirstPlacements:
+    def __init__(self, ledger: Ledger, forest: Forest, commitments: Commitments, evictions: Evictions) -> None:
+        self._ledger, self._forest, self._commitments, self._evictions = ledger, forest, commitments, evictions
+        self._trees: dict[str, _Progress] = {}
+        self.limits = Deadlines(ledger.settings.gang_timeout)
+
+    def started(self, root: str) -> bool:
+        return root in self._trees and self._trees[root].started
+
+    def resumes(self, root: str) -> bool:
+        return root in self.limits and not self._trees[root].undone
+
+    def undone(self, root: str) -> str:
+        return self._trees[root].undone if root in self._trees else ""
+
+    def forget(self, root: str) -> None:
+        if progress := self._trees.pop(root, None):
+            self._free_kept_room(progress)
+        self.limits.cancel(root)
+
+    def committed(self, root: str, pods: list[str]) -> None:
+        progress = self._trees.setdefault(root, _Progress())
+        progress.kept.difference_update(pods)
+        if not progress.started:
+            progress.awaited.update(pods)
+
+    def seen_bound(self, root: str, pod: str) -> None:
+        progress = self._trees.get(root)
+        if progress and pod in progress.awaited:
+            progress.awaited.remove(pod)
+            progress.started = not progress.awaited and not progress.undone
+            self.limits.start(root, self._ledger.now)  # the limit is on making no headway, not on a large gang's size
+
+    def keeps_room(self, root: str, pod: str) -> bool:
+        """A member's commitment has ended without a bind. Whether its room is to be kept for it."""
+        progress = self._trees.get(root)
+        if progress is None or progress.undone or pod not in progress.awaited:
+            return False
+        progress.kept.add(pod)
+        return True
+
+    def review(self, root: Branch, shows_start: bool) -> None:
+        """Call it when anything in a tree of Berth's has changed. `shows_start` is what the root's status says."""
+        key, leaves = root.group.key, self._leaves(root)
+        if not any(leaf.bound or leaf.succeeded for leaf in leaves):
+            self.limits.cancel(key)
+            if key in self._trees and not any(pod in self._commitments for leaf in leaves for pod in leaf.unbound):
+                self.forget(key)
+            return
+        progress = self._trees.setdefault(key, _Progress())
+        progress.started = progress.started or root.is_met(bound(self._forest, root))
+        if not (progress.started or progress.awaited or progress.undone):
+            # No placement of this owner's explains it: an earlier one died, or the gang has lost members since.
+            progress.started = shows_start or _has_run(leaves)
+            if not progress.started and root.is_met(existing(self._forest, root)):
+                progress.awaited.update(pod for leaf in leaves for pod in leaf.unbound)
+                self.limits.start(key, self._ledger.now)
+        if progress.started:
+            self._trees[key] = _Progress(started=True)
+            self.limits.cancel(key)
+
+    def _leaves(self, root: Branch) -> list[Members]:
+        return [self._forest.members(branch.group.key) for branch in root.walk()]
+
+    def _free_kept_room(self, progress: _Progress) -> None:
+        for key in sorted(progress.kept & self._ledger.cluster.nominees.pods.keys()):
+            self._ledger.free_room_of(key)
+        progress.kept.clear()
+
+    def undo(self, root: Branch) -> None:
+        """Its time has run out. Members that nothing would recreate are left running, and named."""
+        ledger, progress, leaves = self._ledger, self._trees[root.group.key], self._leaves(root)
+        why = f"{root.group.title} was still short of its minimum after {ledger.settings.gang_timeout:g} seconds"
+        progress.awaited.clear()
+        self._free_kept_room(progress)
+        for key in [key for leaf in leaves for key in leaf.unbound]:
+            self._commitments.withdraw(key, why, failed=True)
+        running = [pod for leaf in leaves for key in leaf.bound if (pod := ledger.cluster.pods.get(key))]
+        for pod in running:
+            if pod.controller and not pod.terminating:
+                self._evictions.start(pod, None, why)
+                for record in eviction_effects(pod, ledger.cluster, leaves_at_once=False):
+                    ledger.write(record)
+        progress.undone = f"{why}, so its room was freed."
+        if bare := sorted(pod.name for pod in running if not pod.controller):
+            more = f" and {len(bare) - _MOST_NAMED} more" if len(bare) > _MOST_NAMED else ""
+            names = ", ".join(bare[:_MOST_NAMED]) + more
+            progress.undone += f" No controller would recreate these members, so they are still bound: {names}."
+        ledger.stats.undone_gangs += 1
+        _log.warning("%s", progress.undone)
+
+
+def _has_run(leaves: list[Members]) -> bool:
+    """A first placement has all its members before any starts. So one that is younger than that is a replacement."""
+    starts = [pod.started for leaf in leaves for pod in leaf.bound.values() if pod.started is not None]
+    first = min(starts, default=float("inf"))
+    return any(leaf.succeeded or any(pod.created > first for pod in leaf.unbound.values()) for leaf in leaves)

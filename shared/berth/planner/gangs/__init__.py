@@ -1,0 +1,1 @@
+"""Places a tree of pod groups whole, or not at all."""

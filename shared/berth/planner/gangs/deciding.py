@@ -1,0 +1,130 @@
+"""Turns a tree into a decision: every minimum and then what else fits; or a preemption; or the reasons why not."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from berth.planner.gangs.board import Board
+from berth.planner.gangs.parts import Part
+from berth.planner.gangs.rules import keeps_rules
+from berth.planner.gangs.search import Search
+from berth.planner.gangs.shortfall import Shortfall, diagnose, rejection_text, resource_shortfall
+from berth.planner.gangs.surplus import lines_under, nodes_for, place_surplus
+from berth.planner.placing import placed, placement_on
+from berth.planner.plan import Decision, Placement, Refusal
+from berth.planner.tree import Tree
+from berth.planner.verdict import fits_on
+from berth.plugins.node_affinity import NodeAffinity
+from berth.plugins.node_resources_fit import NodeResourcesFit
+from berth.plugins.profile import Profiles
+from berth.state.arrays import Nodes
+from berth.state.cluster import Cluster
+from berth.state.pod_info import PodInfo
+
+
+@dataclass
+class TreePlan:
+    decision: Decision
+    shortfalls: tuple[Shortfall, ...] = ()
+    """The groups that were left without their minimum."""
+
+
+def plan_tree(
+    tree: Tree,
+    profiles: Profiles,
+    cluster: Cluster,
+    nodes: Nodes | None = None,
+    may_preempt: bool = True,
+    victims_leave_at_once: bool = False,
+) -> TreePlan:
+    """The cluster is left as it was found."""
+    with cluster.trial():
+        for pod in tree.pods:
+            if pod.key in cluster.nominees.pods:
+                cluster.remove_pod(pod.key)  # the room that is kept for one member is the whole tree's
+        return _plan(tree, profiles, cluster, cluster.nodes.all if nodes is None else nodes)
+
+
+def _plan(tree: Tree, profiles: Profiles, cluster: Cluster, nodes: Nodes) -> TreePlan:
+    kept = _take_kept_room(tree, profiles, cluster)
+    if kept:
+        taken = {placement.pod for placement in kept}
+        tree = tree.model_copy(update={"pods": tuple(pod for pod in tree.pods if pod.key not in taken)})
+        if not tree.pods:
+            return TreePlan(Decision(tree.key, kept))
+    board = Board(tree, profiles, cluster, nodes)
+    shortfall = resource_shortfall(board)
+    if shortfall is None and Search(board).meet(board.root, nodes):
+        place_surplus(board)
+        placements = kept + tuple(move.placement for move in board.moves)
+        shortfalls, refusals = _leftovers(board)
+        return TreePlan(Decision(tree.key, placements, refusals), shortfalls)
+    # Room on any node adds to `minResources`, so no plugin's hints can tell which events help.
+    plugins = () if shortfall else None
+    shortfall = shortfall or diagnose(board, board.root, nodes)
+    plugins = _waking(board) if plugins is None else plugins
+    refusals = tuple(Refusal(pod.key, shortfall.message, plugins, shortfall.reason) for pod in tree.pods)
+    return TreePlan(Decision(tree.key, refusals=refusals), (shortfall,))
+
+
+def _take_kept_room(tree: Tree, profiles: Profiles, cluster: Cluster) -> tuple[Placement, ...]:
+    """Place the nominated members on their nodes, if all of them fit there and that keeps the tree's rules."""
+    rooms = [(pod, pod.nominated) for pod in tree.pods if pod.nominated]
+    if not rooms or not keeps_rules(tree.root, rooms, cluster):
+        return ()
+    cluster.fork()
+    placements = place_all(rooms, profiles, cluster)
+    cluster.commit() if placements else cluster.revert()
+    return placements
+
+
+def place_all(rooms: list[tuple[PodInfo, str]], profiles: Profiles, cluster: Cluster) -> tuple[Placement, ...]:
+    """Put each pod on its node, in any order that the filters accept. Empty, with some left in place, on failure."""
+    placements = []
+    while rooms:
+        refused = []
+        for pod, node in rooms:
+            profile = profiles.of(pod)
+            if fits_on(pod, profile, cluster, node):
+                placements.append(placement_on(pod, profile, cluster, cluster.nodes.slots[node]))
+                cluster.apply(placed(pod, placements[-1]))
+            else:
+                refused.append((pod, node))
+        if len(refused) == len(rooms):
+            return ()
+        rooms = refused
+    return tuple(placements)
+
+
+def _waking(board: Board) -> tuple[str, ...]:
+    """The plugins whose events may help. Members also stand in each other's way, which more room always eases."""
+    plugins = board.rejected_by | {NodeResourcesFit.name}
+    for likeness in board.likenesses:
+        plugins.update(plugin.name for plugin in likeness.profile.filters if plugin.couples(likeness.sample))
+    if any(part.branch.group.topology_key for part in board.root.walk()):
+        plugins.add(NodeAffinity.name)  # it hears of changes to nodes' labels
+    return tuple(sorted(plugins))
+
+
+def _leftovers(board: Board) -> tuple[tuple[Shortfall, ...], tuple[Refusal, ...]]:
+    """Why each member that was not placed is left, in a tree that has its minimum."""
+    if len(board.moves) == len(board.tree.pods):
+        return (), ()
+    shortfalls, refusals = [], []
+    for line in lines_under((board.root,)):
+        unmet = [child for child in line[-1].children if not child.is_met and any(_pending_under(child))]
+        batches = [batch for batch in line[-1].batches if batch.left]
+        nodes = nodes_for(line, board) if unmet or batches else board.nodes
+        for child in unmet:
+            shortfalls.append(shortfall := diagnose(board, child, nodes))
+            refusals += [Refusal(pod.key, shortfall.message, (), shortfall.reason) for pod in _pending_under(child)]
+        for batch in batches:
+            verdict = board.judge(batch, nodes)
+            board.rejected_by.update(verdict.refusal().plugins)
+            message = rejection_text(verdict, nodes)
+            refusals += [Refusal(pod.key, message, (), verdict.reason) for pod in batch.pods[batch.placed :]]
+    plugins = _waking(board)
+    return tuple(shortfalls), tuple(refusal._replace(plugins=plugins) for refusal in refusals)
+
+
+def _pending_under(part: Part) -> Iterator[PodInfo]:
+    return (pod for each in part.walk() for batch in each.batches for pod in batch.pods)
