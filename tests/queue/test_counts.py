@@ -46,8 +46,8 @@ def test_arrivals_are_counted_by_pool_and_cause():
     queue.back_off(info.key, 301)
     queue.activate([info.key], 301)
     assert queue.stats.incoming == {
-        ("gated", "UnscheduledPodAdd"): 1,
-        ("active", "UnscheduledPodUpdate"): 1,
+        ("gated", "UnschedulablePodAdd"): 1,
+        ("active", "UnschedulablePodUpdate"): 1,
         ("unschedulable", "ScheduleAttemptFailure"): 2,
         ("backoff", "NodeAdd"): 1,
         ("active", "BackoffComplete"): 1,

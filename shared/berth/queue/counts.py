@@ -11,8 +11,8 @@ from berth.queue.entry import Pool
 MAX_OUTCOMES = 65_536
 
 # The causes of a move that are not cluster events, as kube-scheduler labels them.
-POD_ADD = "UnscheduledPodAdd"
-POD_UPDATE = "UnscheduledPodUpdate"
+POD_ADD = "UnschedulablePodAdd"
+POD_UPDATE = "UnschedulablePodUpdate"
 ATTEMPT_FAILED = "ScheduleAttemptFailure"
 BACKOFF_COMPLETE = "BackoffComplete"
 TIMEOUT = "UnschedulableTimeout"
@@ -22,9 +22,9 @@ LOST_RACE = "PlanCollision"
 _ACTIONS = {
     Action.ADD: "Add",
     Action.DELETE: "Delete",
-    Action.LABELS: "UpdateLabel",
-    Action.TAINTS: "UpdateTaint",
-    Action.ALLOCATABLE: "UpdateAllocatable",
+    Action.LABELS: "Update{}Label",
+    Action.TAINTS: "Update{}Taint",
+    Action.ALLOCATABLE: "Update{}Allocatable",
 }
 
 
@@ -32,7 +32,7 @@ _ACTIONS = {
 def cause_of(kind: str, action: Action) -> str:
     if kind == WILDCARD:
         return "WildCardEvent"
-    return ("AssignedPod" if kind == "Pod" else kind) + _ACTIONS.get(action, "Update")
+    return ("AssignedPod" if kind == "Pod" else kind) + _ACTIONS.get(action, "Update").format(kind)
 
 
 class Outcome(NamedTuple):
