@@ -139,7 +139,3 @@ def _bound(claim: PersistentVolumeClaim, volume: PersistentVolume) -> Iterator[R
     yield _annotated(claim, meta.annotations | {BIND_COMPLETED: "yes"}).model_copy(
         update={"spec": spec, "status": _BOUND}
     )
-
-
-def bind_claims(order: PrepareVolumes, objects: Mapping[tuple[str, str], Resource]) -> list[Record]:
-    return OfflineVolumes(objects).prepare(order)

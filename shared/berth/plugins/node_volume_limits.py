@@ -1,6 +1,7 @@
 """NodeVolumeLimits: a node attaches only so many of a driver's disks, and some drivers must be there first."""
 
 from collections.abc import Hashable, Iterable
+from itertools import chain
 
 import numpy as np
 
@@ -65,19 +66,24 @@ class NodeVolumeLimits(Plugin):
                 nodes.update(node for disk in disks for node in cluster.index(Attachments).mounted.get(disk, ()))
         return (each for node in nodes for each in cluster.pods_on(node) if self.couples(each))
 
-    def concerns(self, event: Event, cluster: Cluster | None = None) -> bool | str:
+    def concerns(self, event: Event, cluster: Cluster) -> bool | str:
         old, new = event.old, event.new
         match old, new:
             case PodInfo() as gone, _:
                 return self.couples(gone)
             case PersistentVolumeClaim() as before, PersistentVolumeClaim() as after:
-                return (before.spec.volume_name, before.class_name) != (after.spec.volume_name, after.class_name)
+                if (before.spec.volume_name, before.class_name) == (after.spec.volume_name, after.class_name):
+                    return False
+                return after.key if _changes_no_count(before, after, cluster) else True
             case PersistentVolume() as was, PersistentVolume() as now:
                 return was.disk != now.disk
             case VolumeAttachment() as attached, VolumeAttachment() as reattached:
                 return attached.spec != reattached.spec
             case None, PodInfo() as arrived:
-                return self.couples(arrived) and (cluster is None or _makes_room_for_sharers(arrived, cluster))
+                disks = chain.from_iterable(_disks_by_driver(arrived, cluster).values())
+                return any(_may_help_others(disk, arrived.node, cluster) for disk in disks)
+            case (None, PersistentVolume() as volume) | (PersistentVolume() as volume, None):
+                return cluster.index(Attachments).is_named(volume.key)
             case None, PersistentVolumeClaim() as claim:
                 return claim.key
         return True
@@ -114,21 +120,25 @@ def _over_limit(driver: str, disks: set[Disk], cluster: Cluster, nodes: Nodes) -
     return (added > 0) & (free < added)
 
 
-def _makes_room_for_sharers(arrived: PodInfo, cluster: Cluster) -> bool:
-    """A pod pays nothing for a disk that another on the node uses, but the other has paid for it instead.
+def _may_help_others(disk: Disk, node: str, cluster: Cluster) -> bool:
+    """For a disk that has just been counted on a node. A pod that shares it pays no more, but it has been paid for.
 
-    So an arrival helps only if it overfilled the node, or if the disk was counted already as an attachment.
+    So it helps only if it overfilled the node, or if it was there already under another name.
     """
-    slot, attachments = cluster.nodes.slots.get(arrived.node), cluster.index(Attachments)
-    if slot is None:
+    slot, attachments = cluster.nodes.slots.get(node), cluster.index(Attachments)
+    limits = None if slot is None else cluster.index(NodeDrivers).limits(disk.driver, one(slot))
+    if limits is None:
         return False
-    for driver, disks in _disks_by_driver(arrived, cluster).items():
-        limits = cluster.index(NodeDrivers).limits(driver, one(slot))
-        if limits is not None and (
-            attachments.used[driver][slot] > limits[0] or any(attachments.has(disk, arrived.node) for disk in disks)
-        ):
-            return True
-    return False
+    return bool(attachments.used[disk.driver][slot] > limits[0]) or attachments.counted_twice(disk, node)
+
+
+def _changes_no_count(before: PersistentVolumeClaim, after: PersistentVolumeClaim, cluster: Cluster) -> bool:
+    """The usual binding: a disk of the same driver takes the place that the claim had kept for it."""
+    kept, disk = disk_of(before, cluster), disk_of(after, cluster)
+    if before.spec.volume_name or kept is None or disk is None or kept.driver != disk.driver:
+        return False
+    nodes = cluster.index(Attachments).nodes_with_claim(after.key)
+    return not any(_may_help_others(disk, node, cluster) for node in nodes)
 
 
 def _nodes_touched(event: Event, cluster: Cluster) -> Iterable[str]:

@@ -80,7 +80,7 @@ class VolumeBinding(Plugin):
     def rivals(self, pod: PodInfo, cluster: Cluster) -> Iterable[PodInfo]:
         return ()  # a volume stays its claim's when the pod goes
 
-    def concerns(self, event: Event, cluster: Cluster | None = None) -> bool | str:
+    def concerns(self, event: Event, cluster: Cluster) -> bool | str:
         old, new = event.old, event.new
         if isinstance(old, PodInfo):  # any other change to a commitment is followed by one to its claims
             return bool(old.volume_choices)

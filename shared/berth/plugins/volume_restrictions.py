@@ -9,7 +9,7 @@ from berth.api.storage import PersistentVolumeClaim
 from berth.plugins.events import Action, Event, Wake, on
 from berth.plugins.interface import Plugin, Rejection, Veto, first_only
 from berth.plugins.storage.attachments import ClaimUsers
-from berth.plugins.storage.claims import about_claims, absence, uses
+from berth.plugins.storage.claims import absence, uses
 from berth.plugins.storage.multimap import Multimap
 from berth.state.arrays import Nodes, size_of
 from berth.state.cluster import Cluster, Index
@@ -63,23 +63,24 @@ class VolumeRestrictions(Plugin):
         holders = [each for lock in _clashing(pod) for each in cluster.index(LockHolders).pods.get(lock, ())]
         return holders + _sole_users(pod, cluster)
 
-    def concerns(self, event: Event, cluster: Cluster | None = None) -> bool | str:
+    def concerns(self, event: Event, cluster: Cluster) -> bool | str:
         old, new = event.old, event.new
         if isinstance(new, PersistentVolumeClaim):
             same = isinstance(old, PersistentVolumeClaim) and old.spec.access_modes == new.spec.access_modes
             return not same and new.key
-        return about_claims(old) if isinstance(old, PodInfo) and not old.shape.disk_locks else True
+        if isinstance(old, PodInfo) and not old.shape.disk_locks:
+            freed = [key for key, _ in old.claims if _is_for_one_pod(key, cluster)]
+            return freed[0] if len(freed) == 1 else bool(freed)
+        return True
 
     def hint(self, pod: PodInfo, event: Event, cluster: Cluster) -> Wake:
         match event.new or event.old:
             case PersistentVolumeClaim() as claim:
                 helps = uses(pod, claim.key) and bool(self.concerns(event, cluster))
             case PodInfo() as gone:
-                helps = not gone.shape.disk_locks.isdisjoint(_clashing(pod)) or any(
-                    uses(pod, key) and _is_for_one_pod(key, cluster) for key, _ in gone.claims
-                )
+                helps = _stood_in_the_way(gone, pod, cluster)
             case _ if event.new is None:  # the pods on a deleted node count no longer
-                helps = not _sole_users(pod, cluster) and any(_is_for_one_pod(key, cluster) for key, _ in pod.claims)
+                helps = any(_stood_in_the_way(each, pod, cluster) for each in cluster.pods_on(event.node))
             case _:
                 helps = self.accepts(pod, cluster, event.node)
         return Wake.AFTER_BACKOFF if helps and not _missing(pod, cluster) else Wake.SKIP
@@ -106,6 +107,12 @@ def _clashing(pod: PodInfo) -> list[DiskLock]:
 def _is_for_one_pod(key: str, cluster: Cluster) -> bool:
     claim = cluster.objects(PersistentVolumeClaim).get(key)
     return claim is not None and "ReadWriteOncePod" in claim.spec.access_modes
+
+
+def _stood_in_the_way(other: PodInfo, pod: PodInfo, cluster: Cluster) -> bool:
+    return not other.shape.disk_locks.isdisjoint(_clashing(pod)) or any(
+        uses(pod, key) and _is_for_one_pod(key, cluster) for key, _ in other.claims
+    )
 
 
 def _sole_users(pod: PodInfo, cluster: Cluster) -> list[PodInfo]:

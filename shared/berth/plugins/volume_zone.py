@@ -45,7 +45,7 @@ class VolumeZone(Plugin):
             for terms in _rules(volumes[name])
         )
 
-    def concerns(self, event: Event, cluster: Cluster | None = None) -> bool | str:
+    def concerns(self, event: Event, cluster: Cluster) -> bool | str:
         old, new = event.old, event.new
         if isinstance(old, PersistentVolume) and isinstance(new, PersistentVolume):
             return _rules(old) != _rules(new) and about_volume(old, new)

@@ -78,9 +78,12 @@ class Attachments(Index):
                 for claim in self._disk_of_claim:
                     self._recount_claim(claim)
 
-    def has(self, disk: Disk, node: str) -> bool:
-        """Whether a VolumeAttachment shows the disk on the node."""
-        return self._present.get(disk, {}).get(node, 0) > (node in self.mounted.get(disk, ()))
+    def counted_twice(self, disk: Disk, node: str) -> bool:
+        """Whether more than one claim, inline volume or attachment shows the disk on the node."""
+        return any(counts.get(disk, {}).get(node, 0) > 1 for counts in (self.mounted, self._present))
+
+    def is_named(self, volume: str) -> bool:
+        return volume in self._claims_of_volume or volume in self._attachments_of_volume
 
     def nodes_with_claim(self, claim: str) -> set[str]:
         return set(self._nodes_of_claim.get(claim, ()))

@@ -69,11 +69,6 @@ def uses(pod: PodInfo, claim: str) -> bool:
     return (claim, False) in pod.claims or (claim, True) in pod.claims
 
 
-def about_claims(pod: PodInfo) -> bool | str:
-    """For `concerns`, where only those that share a claim with this pod can be helped."""
-    return pod.claims[0].key if len(pod.claims) == 1 else bool(pod.claims)
-
-
 def about_volume(old: object, new: object) -> bool | str:
     """For `concerns`: a volume that comes to name a claim, or goes on naming it, is of no use to any other."""
     reference = new.spec.claim_ref if isinstance(new, PersistentVolume) else None
