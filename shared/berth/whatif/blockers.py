@@ -1,14 +1,14 @@
 """Which pods stay with their node, and what stops the others from being evicted. These are the autoscaler's rules."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
-from enum import StrEnum
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from berth.api.node import Node
 from berth.api.surroundings import PodDisruptionBudget
 from berth.state.cluster import Cluster
 from berth.state.pod_info import PodInfo
 from berth.state.selecting import Budgets
+from berth.whatif.blocker_kinds import Blocker
 
 MIRROR = "kubernetes.io/config.mirror"
 DAEMON_SET_POD = "cluster-autoscaler.kubernetes.io/daemonset-pod"
@@ -19,14 +19,6 @@ DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 
 ANNOTATIONS = frozenset({MIRROR, DAEMON_SET_POD, SAFE_TO_EVICT, SAFE_VOLUMES, SCALE_DOWN_DISABLED, DO_NOT_DISRUPT})
 """Records must keep these for a drain or a scale-down."""
-
-
-class Blocker(StrEnum):
-    ANNOTATION = "annotation"
-    NO_CONTROLLER = "no-controller"
-    KUBE_SYSTEM = "kube-system"
-    LOCAL_STORAGE = "local-storage"
-    BUDGET = "budget"
 
 
 def belongs_to_node(pod: PodInfo) -> str | None:
@@ -76,6 +68,16 @@ class Evictions:
         if not self._gradual:
             for key in self._budgets.selecting(pod):
                 self._spent[key] += units
+
+    def spend_all(self, pods: Sequence[PodInfo]) -> str | None:
+        """Of pods that may each be evicted alone, count all as evicted, or else none and say which is too many."""
+        for done, pod in enumerate(pods if self._budgets.selectors else ()):
+            if why := self.blocker(pod):
+                for earlier in pods[:done]:
+                    self.spend(earlier, -1)
+                return f"pod {pod.key}: {why}"
+            self.spend(pod)
+        return None
 
     def _blockers(self, pod: PodInfo) -> Iterator[tuple[Blocker, str]]:
         annotations = pod.annotations

@@ -25,8 +25,6 @@ class Copies:
     """Such as `Deployment shop/web`."""
     make: Callable[[int], Copy]
     """The copy with this number. Its name has a `~`, which no real pod's has."""
-    replicas: int = 1
-    """How many pods the workload itself runs."""
 
     @staticmethod
     def of_workload(workload: Workload, annotations: Container[str] = ()) -> "Copies":
@@ -39,7 +37,7 @@ class Copies:
             pod = workload.pod(f"{workload.metadata.name}~{number}", number)
             return Copy(_alone(PodInfo.of(pod, annotations)), tuple(workload.claims(pod)))
 
-        return Copies(title, make, workload.replicas)
+        return Copies(title, make)
 
     @staticmethod
     def of_pod(pod: Pod, claims: Iterable[PersistentVolumeClaim] = (), annotations: Container[str] = ()) -> "Copies":

@@ -11,10 +11,12 @@ from berth.owner.offline_volumes import OfflineVolumes
 from berth.planner.placing import placed
 from berth.planner.plan import Placement
 from berth.plugins.profile import Profiles
+from berth.queue.forest import Forest
 from berth.state.cluster import Cluster, in_loading_order
 from berth.state.pod_info import PodInfo
 from berth.state.records import Record, Resource
 from berth.whatif.explain import is_pending
+from berth.whatif.gangs import forest_of
 from berth.whatif.simulate import OFFLINE, settle
 
 
@@ -22,6 +24,7 @@ from berth.whatif.simulate import OFFLINE, settle
 class Sandbox:
     cluster: Cluster
     profiles: Profiles
+    forest: Forest = field(default_factory=Forest)
     waiting: list[PodInfo] = field(default_factory=list)
     """The pods that have no node."""
     simulation: Simulation = field(default_factory=lambda: Simulation({}, {}, []))
@@ -29,7 +32,7 @@ class Sandbox:
 
     @staticmethod
     def as_given(records: Sequence[Record], profiles: Profiles) -> "Sandbox":
-        return Sandbox(Cluster(in_loading_order(records)), profiles, _waiting(records))
+        return Sandbox(Cluster(in_loading_order(records)), profiles, forest_of(records), _waiting(records))
 
     @staticmethod
     def settled(records: Sequence[Record], profiles: Profiles) -> "Sandbox":
@@ -38,7 +41,8 @@ class Sandbox:
             return Sandbox.as_given(records, profiles)
         world = OfflineCluster(records)
         owner = settle(world, profiles, replace(OFFLINE, preemption=False))
-        return Sandbox(owner.cluster, profiles, _waiting(world.records()), world.simulation())
+        after = world.records()
+        return Sandbox(owner.cluster, profiles, forest_of(after), _waiting(after), world.simulation())
 
     def put(self, pod: PodInfo, placement: Placement) -> None:
         """Bind a pod where the planner placed it. Its new volumes are made, and use up storage."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import typer
 
 from berth_workers.cli import terminal
-from berth_workers.cli.options import Config, FailOnPending, Files, Format, Kubeconfig, Output
+from berth_workers.cli.options import Config, FailOnPending, Files, Format, Kubeconfig, Output, Report
 from berth_workers.cli.terminal import counted
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ def simulate(
     kubeconfig: Kubeconfig = None,
     output: Output = Format.TABLE,
     fail_on_pending: FailOnPending = False,
+    report: Report = None,
 ) -> None:
     """Place every pending pod, whatever its scheduler name, and print where each goes.
 
@@ -35,6 +36,12 @@ def simulate(
     records, profiles, manifests = load(files, config, kubeconfig)
     with terminal.progress("Placing pods") as on_progress:
         simulation = place_all(records, profiles, on_progress)
+    if report:
+        from berth.whatif.report.answers import of_simulation
+        from berth_workers.cli.writing import write_report
+
+        summary = _summary(simulation, manifests.unexpanded, manifests.replaced)
+        write_report(report, of_simulation(summary, simulation, records, profiles), manifests.unexpanded)
     print_simulation(simulation, output, manifests.unexpanded, manifests.replaced)
     if fail_on_pending and (simulation.pending or manifests.unexpanded):
         raise typer.Exit(1)
@@ -60,11 +67,16 @@ def print_simulation(
         terminal.print_table(("preempted",), ([pod] for pod in preempted), most=_MOST_ROWS)
         terminal.say()
     print_unexpanded(unexpanded)
+    terminal.say(_summary(simulation, unexpanded, replaced))
+
+
+def _summary(simulation: "Simulation", unexpanded: Sequence["Unexpanded"], replaced: Sequence[str]) -> str:
+    placements, pending, preempted = simulation.placements, simulation.pending, simulation.preempted
     summary = f"{counted(len(placements), 'pod')} placed, {len(pending):,} pending"
     summary += f", {len(preempted):,} preempted" if preempted else ""
     summary += f", {len(replaced):,} replaced by their controllers" if replaced else ""
     summary += f", {counted(len(unexpanded), 'workload')} not counted" if unexpanded else ""
-    terminal.say(f"{summary}.")
+    return f"{summary}."
 
 
 def _print_placements(placements: dict[str, str]) -> None:
