@@ -10,6 +10,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from berth.api.kinds import KINDS
 from berth.errors import InputError
 from berth.owner.settings import OwnerSettings
+from berth.shadow.findings import Tolerances
 
 
 def _split(value: Any) -> Any:
@@ -65,7 +66,10 @@ class Settings(BaseSettings):
     offline_socket: Path | None = None
     """Where `berth run -f` serves the cluster that it read, in place of an API server."""
     shadow: bool = False
-    """Write nothing to the cluster."""
+    """Judge the scheduler that is in charge, and write nothing to the cluster."""
+    shadow_lag: Seconds = Tolerances.lag
+    shadow_reordering: Seconds = Tolerances.reordering
+    shadow_patience: Seconds = Tolerances.patience
 
     batch_size: int = Field(OwnerSettings.batch_size, ge=1)
     max_unsettled: int = Field(OwnerSettings.max_unsettled, ge=1, le=10_000)
@@ -100,8 +104,11 @@ class Settings(BaseSettings):
 def load_settings(**options: Any) -> Settings:
     """Options that were given (not None or empty) override the variables."""
     try:
-        return Settings(**{name: value for name, value in options.items() if value not in (None, [], ())})
+        settings = Settings(**{name: value for name, value in options.items() if value not in (None, [], ())})
     except ValidationError as error:
         first = error.errors()[0]
         name, problem = str(first["loc"][0]), first["msg"].removeprefix("Value error, ")
         raise InputError(f"--{name.replace('_', '-')} (BERTH_{name.upper()}): {problem}") from None
+    if settings.shadow:  # Under a name that no installation can have, a shadow disturbs none on its Redis.
+        return settings.model_copy(update={"installation": f"{settings.installation}.shadow"})
+    return settings

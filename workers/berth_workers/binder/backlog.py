@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from berth.owner.messages import Order
 from berth_workers.binder.events import Event
+from berth_workers.telemetry import traces
 
 
 @dataclass(slots=True, eq=False)
@@ -17,6 +18,8 @@ class Job:
     on_end: Callable[[], None] | None = None
     patience: float = 300.0
     """For how many seconds it is retried."""
+    trace: str = field(default_factory=traces.current.get)
+    """The context of the span in which it was ordered."""
     queued: float = field(default_factory=time.monotonic)
     started: float = 0.0
     """When it was first tried."""

@@ -12,7 +12,10 @@ from berth.owner.messages import Bind, Evict, PodRef, Report
 from berth_workers.kube.client import KubeClient
 from berth_workers.kube.errors import Conflict
 from berth_workers.kube.paths import collection_path
+from berth_workers.telemetry import traces
 
+TRACE_ANNOTATION = "berth.dev/trace-id"
+"""It leads from a pod's name to its trace in a viewer that cannot search inside attributes."""
 _LONGEST_NOTE = 1024
 _ACTIONS = {"Scheduled": "Binding", "FailedScheduling": "Scheduling", "Preempted": "Preempting"}
 
@@ -54,6 +57,8 @@ async def write(kube: KubeClient, event: Event) -> None:
         "reportingComponent": event.reporter,
         "reportingInstance": f"{event.reporter}-{_host()}"[:128],
     }
+    if trace_id := traces.trace_id(traces.current.get()):
+        body["metadata"]["annotations"] = {TRACE_ANNOTATION: trace_id}
     if event.related:
         body["related"] = _reference(event.related)
     with suppress(Conflict):

@@ -10,7 +10,7 @@ from berth_workers.binder.backlog import Backlog, Job
 from berth_workers.binder.window import Window
 from berth_workers.kube.client import pause_after
 from berth_workers.kube.errors import KubeError
-from berth_workers.telemetry import metrics
+from berth_workers.telemetry import metrics, traces
 
 log = logging.getLogger(__name__)
 
@@ -63,6 +63,7 @@ class Lane:
 
     async def _try(self, job: Job) -> None:
         cuts, job.started = self.window.cuts, job.started or time.monotonic()
+        traces.current.set(job.trace)  # for its log lines and its event
         try:
             if not job.cancelled:
                 await self._send(job)

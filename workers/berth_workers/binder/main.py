@@ -107,7 +107,7 @@ async def _carry_out(delivery: Delivery, reader: OrderReader, binder: Binder, fa
 
 
 def _span(delivery: Delivery) -> AbstractContextManager[str]:
-    pods = " ".join(order.pod.key for order in delivery.orders if not isinstance(order, Patch))
+    pods = [order.pod.key for order in delivery.orders if not isinstance(order, Patch)] if traces.enabled() else ()
     return traces.span("bind", delivery.trace, orders=len(delivery.orders), pods=pods)
 
 

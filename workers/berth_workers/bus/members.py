@@ -62,6 +62,7 @@ class Presence:
         self.stamp = Stamp(VERSION, fingerprint)
         self.figures: Callable[[], dict[str, int]] = dict
         """Gives what `berth status` shows about this member. It is called from another thread."""
+        self.findings: tuple[str, ...] = ()
         self.epoch = ""
         self._keys = member_keys(Keys(settings.installation))
         self._redis = open_sync(settings)
@@ -103,6 +104,7 @@ class Presence:
             unready=progress.unready,
             epoch=self.epoch,
             figures=self.figures(),
+            findings=self.findings,
         )
         with contextlib.suppress(redis.RedisError):  # The role's own loop reports an outage.
             self._script(self._keys, [self.id, member.model_dump_json(), lifetime, int(news)])

@@ -57,6 +57,8 @@ class Member(Message):
     epoch: str = ""
     """The id of the epoch that it works in."""
     figures: dict[str, int] = Field(default_factory=dict)
+    findings: tuple[str, ...] = ()
+    """A shadow's latest disagreements."""
 
 
 class Envelope(Message):

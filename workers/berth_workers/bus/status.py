@@ -22,6 +22,8 @@ class Status(Message):
     pools: dict[str, int] = Field(default_factory=dict)
     """Pending pods in each pool of the queue, and those that are being bound."""
     totals: dict[str, int] = Field(default_factory=dict)
+    findings: tuple[str, ...] = ()
+    """A shadow's latest disagreements."""
 
 
 async def gather(bus: Bus) -> Status:
@@ -49,6 +51,7 @@ async def gather(bus: Bus) -> Status:
         lags=lags | {"log": max(0, position - min(reached, default=position))},
         pools=_under("pool.", leader.figures),
         totals=_under("total.", leader.figures),
+        findings=leader.findings,
     )
 
 

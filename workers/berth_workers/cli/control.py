@@ -1,9 +1,10 @@
 """`berth status`, `berth pause` and `berth resume`."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from berth.errors import InputError
 from berth_workers.cli import role_options as o
 from berth_workers.cli import terminal
 from berth_workers.cli.options import Format, Kubeconfig, Output, Redis
@@ -38,6 +39,8 @@ def resume(
 
 
 def _switch(settings: "Settings", paused: bool) -> None:
+    if settings.shadow:
+        raise InputError("BERTH_SHADOW is set, and a shadow places no pods: there is nothing to pause or resume")
     import asyncio
 
     from berth_workers.queue_owner.remote import switch
@@ -55,6 +58,7 @@ def status(
     redis: Redis = None,
     installation: o.Installation = None,
     namespace: o.Namespace = None,
+    shadow: Annotated[bool | None, typer.Option("--shadow", help="Ask `berth run --shadow`. Needs --redis.")] = None,
     output: Output = Format.TABLE,
 ) -> None:
     """Show the leader, the workers, the lags and the queue's pools. Exits with 1 if no queue owner leads.
@@ -62,6 +66,8 @@ def status(
     With --redis it asks Redis. Otherwise it reads what the leader last wrote on its Lease, a few seconds ago.
     """
     settings = o.settings_from(locals())
+    if settings.shadow and not settings.redis:
+        raise InputError("a shadow has no Lease, so give --redis: it logs its private one's URL as it starts")
     import asyncio
 
     from berth_workers.queue_owner.remote import read_status
@@ -70,6 +76,8 @@ def status(
     if output is Format.JSON:
         members = [_as_json(member) for member in found.members]
         terminal.print_json(found.model_dump(mode="json") | {"members": members})
+    elif settings.shadow:
+        _print_shadow(found)
     else:
         _print_status(found)
     if not found.leader:
@@ -82,6 +90,17 @@ def _state(member: "Member") -> str:
 
 def _as_json(member: "Member") -> dict[str, object]:
     return {"id": member.id, "role": member.role, "state": _state(member), **member.stamp._asdict(), **member.figures}
+
+
+def _print_shadow(found: "Status") -> None:
+    terminal.say(f"Shadow: {found.leader}." if found.leader else "No shadow is watching.")
+    for member in found.members:
+        if member.unready:
+            terminal.say(f"The {member.role} is not ready: {member.unready}.")
+    if found.totals:
+        terminal.say()
+        terminal.print_table(("result", "pods"), ((name, f"{value:,}") for name, value in found.totals.items()))
+        terminal.say("", "The latest disagreements:" if found.findings else "No disagreement.", *found.findings)
 
 
 def _print_status(found: "Status") -> None:

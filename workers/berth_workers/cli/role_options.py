@@ -21,6 +21,9 @@ Preemption = Annotated[
     bool | None, Option("--preemption/--no-preemption", help="Evict pods for more urgent ones. Default: on.")
 ]
 MaxEvictions = Annotated[int | None, Option(metavar="N", help="Cap evictions. Default: no cap.")]
+Shadow = Annotated[
+    bool | None, Option("--shadow", help="Only judge the scheduler that is in charge. Writes nothing to the cluster.")
+]
 BatchSize = Annotated[int | None, Option(metavar="N", help="The most pods in one task.")]
 MetricsPort = Annotated[int | None, Option(metavar="PORT", help="Serve /metrics, /healthz and /readyz.")]
 MetricsAddress = Annotated[str | None, Option(metavar="IP", help="Where that port listens. Default: 127.0.0.1.")]

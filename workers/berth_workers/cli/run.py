@@ -18,6 +18,7 @@ def run(
     filters: o.Filters = None,
     config: Config = None,
     node_selector: o.NodeSelector = None,
+    shadow: o.Shadow = None,
     preemption: o.Preemption = None,
     max_evictions_per_minute: o.MaxEvictions = None,
     batch_size: o.BatchSize = None,
@@ -36,6 +37,8 @@ def run(
     """
     if files and kubeconfig and "BERTH_KUBECONFIG" not in os.environ:
         raise InputError("give either -f or --kubeconfig; `berth simulate` can lay files over a live cluster")
+    if files and shadow:
+        raise InputError("--shadow watches a live cluster, so it cannot go with -f")
     log_level = log_level or ("warning" if files else None)
     settings = o.settings_from(locals())
     from berth_workers.supervisor.run import run_on_cluster, run_on_files

@@ -94,7 +94,7 @@ class Worker:
 
     def _plan(self, assignment: Assignment) -> None:
         task = assignment.task
-        pods = " ".join(pod.key for unit in task.units for pod in pods_of(unit))
+        pods = [pod.key for unit in task.units for pod in pods_of(unit)] if traces.enabled() else ()
         with traces.span("filter", assignment.trace, task=task.number, pods=pods):
             with self._replica.state_for(assignment) as cluster:
                 if cluster is None:

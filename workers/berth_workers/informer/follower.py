@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Sequence
-from contextlib import aclosing
+from contextlib import AbstractContextManager, aclosing, nullcontext
 from typing import NoReturn, Protocol
 
 from berth.api.kinds import Kind
@@ -101,7 +101,7 @@ class Follower:
     async def _publish(self, changes: list[Change]) -> None:
         if not (records := self._ledger.news(changes)):
             return
-        with traces.span("inform", resource=self._resource, records=len(records), pods=_pending(records)):
+        with informing(records):
             await self._outlet.publish(records)
         _RECORDS.add(len(records), resource=self._resource)
         _OBJECTS.set(len(self._ledger), resource=self._resource)
@@ -151,9 +151,10 @@ class Follower:
         return await asyncio.sleep(pause_after(error, self._failures))
 
 
-def _pending(records: list[Record]) -> str:
-    """Names in a span, so that a pod's trace can be found."""
-    return " ".join(each.key for each in records if isinstance(each, PodInfo) and not each.node)
+def informing(records: Sequence[Record]) -> AbstractContextManager[str]:
+    """A span, if some of the records are pending pods. No other change has a way to follow."""
+    pods = [each.key for each in records if isinstance(each, PodInfo) and not each.node] if traces.enabled() else ()
+    return traces.span("inform", pods=pods, records=len(records)) if pods else nullcontext("")
 
 
 def _at_least(version: str, goal: str) -> bool:

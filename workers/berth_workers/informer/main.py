@@ -12,13 +12,12 @@ from berth_workers.bus.client import connect
 from berth_workers.bus.events import EventWriter
 from berth_workers.bus.messages import Epoch
 from berth_workers.concurrency import first_of
-from berth_workers.informer.follower import Follower
+from berth_workers.informer.follower import Follower, informing
 from berth_workers.informer.ledger import Ledger
 from berth_workers.informer.pool import parse_selector, within
 from berth_workers.kube import client
 from berth_workers.kube.discovery import check_server
 from berth_workers.settings import Settings
-from berth_workers.telemetry import traces
 
 
 async def run(settings: Settings) -> None:
@@ -56,5 +55,5 @@ async def _relay(socket: Path, pool: Selector, resources: Sequence[str], events:
 
     async with aclosing(offline.watch(socket)) as batches:
         async for records in batches:
-            with traces.span("inform", records=len(records)):
+            with informing(records):
                 await events.publish([within(pool, each) for each in records], listed=() if records else resources)

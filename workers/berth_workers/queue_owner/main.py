@@ -24,6 +24,7 @@ from berth_workers.queue_owner import figures
 from berth_workers.queue_owner.journal import ClusterJournal, Journal
 from berth_workers.queue_owner.leadership import Leadership
 from berth_workers.queue_owner.rival import Rival
+from berth_workers.queue_owner.shadow import Shadow
 from berth_workers.queue_owner.term import OfflineTerm, Shell, Term
 from berth_workers.settings import Settings
 from berth_workers.telemetry.health import progress
@@ -39,6 +40,8 @@ async def run(settings: Settings, identity: str = "") -> None:
     profiles = load_profiles(settings.config)
     if settings.offline_socket or settings.shadow:
         async with connect(settings, "queue-owner", profiles.fingerprint, identity) as bus:
+            if settings.shadow:
+                await Shadow(bus, profiles).run()
             await _Epochs(Shell(bus, Journal(), str), profiles).run(while_=lambda: True)
         return
     async with client.connect(settings.kubeconfig, settings.context) as kube:

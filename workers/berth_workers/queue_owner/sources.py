@@ -3,10 +3,26 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from berth.api.kinds import KINDS
+from berth.state.records import Deleted, Record
 from berth_workers.bus.epochs import EpochEnded
 from berth_workers.bus.messages import Events
+from berth_workers.settings import Settings
 
+LONGEST_SILENCE = 6.0
+"""After this, an informer is given up, and another may take its place."""
 _QUIET_AFTER = 2.5
+
+Listing = dict[tuple[str, str], Record]
+"""By kind and key."""
+
+
+def fold_into(listing: Listing, records: Iterable[Record]) -> None:
+    for record in records:
+        if isinstance(record, Deleted):
+            listing.pop((record.of_kind, record.key), None)
+        else:
+            listing[record.kind, record.key] = record
 
 
 @dataclass(slots=True)
@@ -21,6 +37,14 @@ class Sources:
         self._behind: set[str] = set()
         self._patience = patience
         self._sources: dict[str, _Source] = {}
+
+    @staticmethod
+    def for_settings(settings: Settings) -> "Sources":
+        return Sources((kind.resource for kind in KINDS), min(settings.lease_seconds, LONGEST_SILENCE))
+
+    @property
+    def is_current(self) -> bool:
+        return not (self._unlisted or self._behind)
 
     def hear(self, events: Events, now: float) -> None:
         source = self._sources.setdefault(events.source, _Source())

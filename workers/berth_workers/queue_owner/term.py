@@ -3,33 +3,27 @@
 import asyncio
 import logging
 import time
-from collections import deque
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from berth.api.kinds import KINDS
 from berth.owner.core import Owner
 from berth.owner.messages import Evict, Instructions, JournalEntry
 from berth.planner.plan import pods_of
 from berth.state.pod_info import PodInfo
-from berth.state.records import Deleted, Record
 from berth_workers import memory
 from berth_workers.bus.client import Bus
 from berth_workers.bus.desk import Desk, Mail
 from berth_workers.queue_owner import figures
 from berth_workers.queue_owner.journal import Journal, SentBinding
-from berth_workers.queue_owner.sources import Sources
-from berth_workers.telemetry import traces
+from berth_workers.queue_owner.sources import Listing, Sources, fold_into
+from berth_workers.queue_owner.trails import Trails
 from berth_workers.telemetry.health import progress
 
 log = logging.getLogger(__name__)
 
 TICK = 0.5
-LONGEST_SILENCE = 6.0
-"""After this, an informer is given up, and another may take its place."""
 FEWEST_RECORDS_PER_CHECKPOINT = 20_000
 _MOST_UNTRIMMED = 128
-_MOST_LINKS = 32
 
 
 class Shell(NamedTuple):
@@ -45,18 +39,21 @@ class Term:
     def __init__(self, shell: Shell, desk: Desk, owner: Owner) -> None:
         self._bus, self._journal, self._objection = shell
         self._desk, self._owner = desk, owner
-        self._sources = Sources(
-            (kind.resource for kind in KINDS), min(self._bus.settings.lease_seconds, LONGEST_SILENCE)
-        )
+        self._sources = Sources.for_settings(self._bus.settings)
         self._figures = figures.Figures(owner)
+        self._attempts, self._trails = self._figures.attempts, Trails()
         self._obstacle = ""
         self._next_tick = 0.0
         self._logged = self._checkpoint_size = 0
-        self._causes: deque[str] = deque(maxlen=_MOST_LINKS)
-        """The spans in which the informers published what the next batch will hold."""
 
     async def run(self, sent: Sequence[SentBinding]) -> None:
-        await self._load(sent)
+        try:
+            await self._load(sent)
+            await self._work()
+        finally:
+            self._figures.end()
+
+    async def _work(self) -> None:
         mail = Mail()
         while True:
             await self._step(mail)
@@ -75,16 +72,12 @@ class Term:
 
     async def _load(self, sent: Sequence[SentBinding]) -> None:
         began = time.monotonic()
-        listing: dict[tuple[str, str], Record] = {}
+        listing: Listing = {}
         self._obstacle = "starting"
         while self._obstacle:
             await self._keep_house()
             for events in (await self._read(TICK)).events:
-                for record in events.records:
-                    if isinstance(record, Deleted):
-                        listing.pop((record.of_kind, record.key), None)
-                    else:
-                        listing[record.kind, record.key] = record
+                fold_into(listing, events.records)
             progress.blocked("owner", self._obstacle)
         progress.clear("owner")
         names = {each.uid: each.key for each in listing.values() if isinstance(each, PodInfo)} if sent else {}
@@ -102,8 +95,11 @@ class Term:
         now = time.monotonic()
         for events in mail.events:
             self._sources.hear(events, now)
-            if events.trace:
-                self._causes.append(events.trace)
+            self._attempts.observe(events.records)
+            self._trails.hear(events)
+        for reply in mail.replies:
+            self._attempts.receive(reply)
+            self._trails.receive(reply)
         self._obstacle = self._sources.obstacle(asked)
         if mail.members_changed:
             await self._count_workers()
@@ -122,7 +118,8 @@ class Term:
             progress.beat()
             await self._count_workers()
             await self._journal.refresh()
-            self._bus.presence.figures = self._figures.export(self._journal.paused).copy
+            held = bool(self._obstacle or self._objection())
+            self._bus.presence.figures = self._figures.export(self._journal.paused, held).copy
             self._next_tick = time.monotonic() + TICK
 
     async def _step(self, mail: Mail) -> None:
@@ -138,9 +135,9 @@ class Term:
         instructions = owner.advance(now)
         await self._send_work(instructions)
         if instructions.orders or instructions.journal is not None:
-            plans = [reply.trace for reply in mail.replies if reply.plan] or [""]
-            with traces.span("commit", plans[-1], plans[:-1], orders=len(instructions.orders)):
+            with self._trails.committing(instructions.orders):
                 await self._send_orders(instructions)
+            self._attempts.order(instructions.orders)
         if self._logged > max(self._checkpoint_size, FEWEST_RECORDS_PER_CHECKPOINT):
             records = owner.checkpoint()
             await self._desk.save_checkpoint(owner.position, records)
@@ -162,13 +159,10 @@ class Term:
             await self._desk.append_log([entry])
             self._logged += len(entry.records)
         for task in instructions.tasks:
-            pods = [pod.key for unit in task.units for pod in pods_of(unit)]
-            figures.BATCH_PODS.record(len(pods))
-            *links, parent = self._causes or [""]
-            with traces.span("dispatch", parent, links, task=task.number, pods=" ".join(pods)):
+            figures.BATCH_PODS.record(sum(len(pods_of(unit)) for unit in task.units))
+            self._attempts.dispatch(task)
+            with self._trails.dispatching(task):
                 await self._desk.assign(task)
-        if instructions.tasks and not self._owner.queue.active_count:
-            self._causes.clear()
 
     async def _send_orders(self, instructions: Instructions) -> None:
         if instructions.journal is not None:

@@ -1,6 +1,7 @@
 """`berth run`: the four roles as children of one process, on a cluster or on files."""
 
 import asyncio
+import logging
 import math
 import secrets
 import time
@@ -32,6 +33,8 @@ from berth_workers.telemetry.setup import wants_traces
 
 if TYPE_CHECKING:
     from berth.owner.offline import Simulation
+
+log = logging.getLogger(__name__)
 
 _WAIT = 5.0
 """For Redis. A person is likely to be watching, so it is shorter than a lone role's."""
@@ -87,6 +90,8 @@ def _supervising(settings: Settings) -> Iterator[tuple[Supervisor, Settings]]:
             supervisor.start(Child("redis", partial(private_redis.keep, program, supervisor.folder), Stage.SERVICE))
             url = SecretStr(private_redis.url_in(supervisor.folder))
             settings = settings.model_copy(update={"redis": url, "redis_password": None})
+            if settings.shadow:
+                log.info("for the findings so far: berth status --shadow --redis %s", url.get_secret_value())
         yield supervisor, settings
 
 
@@ -104,6 +109,8 @@ def _leaving_no_keys(settings: Settings, shared: bool) -> Iterator[None]:
 def _start_roles(supervisor: Supervisor, settings: Settings, after: Path | None = None) -> None:
     filters: dict[str, Role] = {f"filter-{number}": "filter" for number in range(1, settings.filters + 1)}
     roles: dict[str, Role] = {"queue-owner": "queue-owner", "informer": "informer", "binder": "binder", **filters}
+    if settings.shadow:  # The judge plans in the queue owner's process, and there is nothing to bind.
+        roles = {name: roles[name] for name in ("queue-owner", "informer")}
     sockets = {name: supervisor.folder / f"{name}.sock" for name in roles}
     if settings.metrics_port:
         from berth_workers.supervisor import monitor

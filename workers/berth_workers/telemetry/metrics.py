@@ -26,6 +26,11 @@ def _active() -> "metrics.Meter":
     return _meter
 
 
+def doubling(first: float, count: int) -> tuple[float, ...]:
+    """Bucket bounds."""
+    return tuple(first * 2**power for power in range(count))
+
+
 @dataclass
 class Counter:
     name: str
@@ -62,12 +67,17 @@ class Gauge:
         if _meter:
             self._values[tuple(labels.items())] = value
 
+    def clear(self) -> None:
+        """Show no series until one is set again."""
+        if _meter:
+            self._values.clear()
+
 
 @dataclass
 class Histogram:
     name: str
     description: str
-    buckets: Sequence[float] = tuple(0.001 * 2**power for power in range(15))
+    buckets: Sequence[float] = doubling(0.001, 15)
 
     @cached_property
     def _instrument(self) -> "metrics.Histogram":

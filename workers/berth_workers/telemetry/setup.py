@@ -62,10 +62,11 @@ def _start_traces(role: str, stack: ExitStack) -> None:
 
 def _start_metrics(role: str, address: "Address", stack: ExitStack) -> None:
     from opentelemetry.exporter.prometheus import PrometheusMetricReader
-    from opentelemetry.sdk.metrics import MeterProvider
+    from opentelemetry.sdk.metrics import AlwaysOffExemplarFilter, MeterProvider
 
     from berth_workers.telemetry import endpoints
 
-    reader = PrometheusMetricReader(disable_target_info=True)
-    metrics.use(MeterProvider([reader], _resource(role), shutdown_on_exit=False).get_meter("berth"))
+    reader = PrometheusMetricReader(disable_target_info=True, scope_info_enabled=False)
+    provider = MeterProvider([reader], _resource(role), AlwaysOffExemplarFilter(), shutdown_on_exit=False)
+    metrics.use(provider.get_meter("berth"))
     stack.enter_context(endpoints.serving(address, endpoints.own_page))
