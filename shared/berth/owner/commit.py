@@ -10,6 +10,7 @@ from berth.owner.ledger import Ledger
 from berth.owner.log import Changes
 from berth.owner.trees import Trees
 from berth.planner.effects import effects
+from berth.planner.gangs.casualties import leaves_no_gang_in_part
 from berth.planner.gangs.rules import keeps_rules
 from berth.planner.placing import placed, placement_on
 from berth.planner.plan import SCHEDULER_ERROR, UNSCHEDULABLE, Decision, Placement, Unit, pods_of
@@ -104,6 +105,8 @@ class Committer:
             return decision
         cluster, rooms = self._ledger.cluster, _rooms(decision)
         if any(key in changes.pods or key not in cluster.pods for key in decision.victims):
+            return None
+        if not leaves_no_gang_in_part(decision.victims, cluster):
             return None
         if not any(room.node in changes.nodes or self._reaches_beyond_its_node(pods[room.pod]) for room in rooms):
             return decision

@@ -8,7 +8,7 @@ class Deadlines:
         self._duration = duration
         self._ends: OrderedDict[str, float] = OrderedDict()
 
-    def __contains__(self, key: str) -> bool:
+    def __contains__(self, key: object) -> bool:
         return key in self._ends
 
     def __len__(self) -> int:

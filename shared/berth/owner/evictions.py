@@ -40,7 +40,7 @@ class Evictions:
         ledger = self._ledger
         if victim.terminating and not ledger.settings.victims_leave_at_once:
             return
-        self._open[victim.key] = _Eviction(victim, preemptor and ref(preemptor), message)
+        self._open[victim.key] = _Eviction(victim, ref(preemptor) if preemptor else None, message)
         ledger.stats.victims += 1
         if ledger.settings.max_evictions_per_minute is not None:
             self._last_minute.append(ledger.now)

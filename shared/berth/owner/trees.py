@@ -224,10 +224,14 @@ class Trees:
         if not (state.ours or (is_empty and admitter and ledger.answers_to(admitter))):
             return
         root, hold = hold_of(forest, top)
-        if root is None:
-            for key in filter(forest.groups.__contains__, keys if hold else ()):
+        if root:
+            self._write_tree(root, state)
+        elif hold:
+            for key in filter(forest.groups.__contains__, keys):
                 self._statuses.write(key, Standing(False, False, False, 0, 0, hold.reason, hold.message))
-            return
+
+    def _write_tree(self, root: Branch, state: _State) -> None:
+        ledger, forest, top = self._ledger, self.forest, root.group.key
         running, present = bound(forest, root), existing(forest, root)
         state.preempted &= not root.is_met(running) or self._is_losing_members(root)
         undone = self._first.undone(top)

@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from berth.planner.gangs.casualties import Gang
 from berth.planner.placing import tie_break
 from berth.planner.verdict import Verdict, judge, nominated_among, unavailable
-from berth.planner.victims import Candidate, Ladders, Priorities, Rungs
+from berth.planner.victims import Candidate, Company, Ladders, Priorities, Rungs, evicted_for
 from berth.plugins.node_resources_fit import NodeResourcesFit, room_for, shortage_reason
 from berth.plugins.profile import Profile
 from berth.state.arrays import Mask, Scores, one, slots_of
@@ -60,21 +61,31 @@ def preempt(verdict: Verdict, profile: Profile, cluster: Cluster) -> Preemption 
     )
 
 
-def _cost(rungs: Rungs, evicted: Mask) -> Scores:
-    """Upstream's five measures of each node's victims, in the order in which they decide. Less is better."""
+def _cost(rungs: Rungs, company: Company | None, evicted: Mask) -> Scores:
+    """The measures of each node's victims, in the order in which they decide. Less is better.
+
+    They are upstream's five, with the number of gangs broken after the highest priority.
+    """
     top = np.where(evicted, rungs.priority, -np.inf).max(axis=0)
     first_start = np.where(evicted & (rungs.priority == top), rungs.start, np.inf).min(axis=0)
-    count = evicted.sum(axis=0)
+    pods = evicted * (company.others + 1) if company else evicted
+    count = pods.sum(axis=0)
     # The offset makes every victim add to the sum, even one of negative priority.
-    priorities = (rungs.priority * evicted).sum(axis=0) + count * 2.0**31
-    return np.array([(evicted & rungs.violates).sum(axis=0), top, priorities, count, -first_start])
+    priorities = (rungs.priority * pods).sum(axis=0) + count * 2.0**31
+    broken = np.ceil((company.breaks * evicted).sum(axis=0) - 1e-9) if company else np.zeros_like(top)
+    return np.array([(evicted * rungs.violates).sum(axis=0), top, broken, priorities, count, -first_start])
 
 
-def _least_possible_cost(rungs: Rungs) -> Scores:
-    """No set of a node's candidates costs less than its lowest and newest one alone."""
-    lowest = np.where(rungs.present, rungs.priority, np.inf).min(axis=0)
-    newest = np.where(rungs.present & (rungs.priority == lowest), rungs.start, -np.inf).max(axis=0)
-    return np.array([np.zeros_like(lowest), lowest, lowest + 2.0**31, np.ones_like(lowest), -newest])
+def _least_possible_cost(rungs: Rungs, company: Company | None) -> Scores:
+    """No set of a node's candidates costs less than the cheapest one alone: its lowest, smallest and newest."""
+    cheapest = rungs.present
+    least = []
+    for measure in (rungs.priority, *((np.ceil(company.breaks), company.others + 1) if company else ()), -rungs.start):
+        least.append(np.where(cheapest, measure, np.inf).min(axis=0))
+        cheapest = cheapest & (measure == least[-1])
+    lowest, zeros = least[0], np.zeros_like(least[0])
+    broken, count = least[1:3] if company else (zeros, zeros + 1)
+    return np.array([zeros, lowest, broken, (lowest + 2.0**31) * count, count, least[-1]])
 
 
 class _Search:
@@ -88,8 +99,9 @@ class _Search:
         self.ladder = cluster.index(Ladders).below(self.pod.priority)
         self.ladder.refresh(self.slots)
         self.rungs = self.ladder.rungs(self.slots)
+        self.company = self.ladder.company(self.slots) if self.ladder.has_gangs else None
         self.open = np.ones(len(self.slots), bool)
-        self._close(~self.rungs.present.any(axis=0), _NO_VICTIMS)
+        self._close(self.rungs.present.sum(axis=0) == 0, _NO_VICTIMS)
         fit = next((plugin for plugin in profile.filters if isinstance(plugin, NodeResourcesFit)), None)
         self.asked = fit.needs(self.pod) if fit else ()
         self.rivals = {
@@ -117,7 +129,7 @@ class _Search:
 
     def _reprieve_by_resources(self) -> None:
         """Take all candidates off, then put back each one that leaves room for the pod."""
-        evicted, height = self.evicted, len(self.evicted)
+        height = len(self.evicted)
         sizes, spare = [], []
         hopeless = np.zeros_like(self.open)
         for resource, amount in self.asked:
@@ -130,20 +142,17 @@ class _Search:
         if (self.open & hopeless).any():
             self.plugins.add(NodeResourcesFit.name)
         self.open &= ~hopeless
-        for rank in range(height):
-            for size, left in zip(sizes, spare, strict=True):
-                evicted[rank] |= size[rank] > left
-            for size, left in zip(sizes, spare, strict=True):
-                left -= size[rank] * ~evicted[rank]
-        evicted &= self.rungs.present
+        self.evicted = evicted_for(sizes, spare, self.rungs.present)
 
     def cheapest(self) -> Preemption | None:
         if not self.open.any():
             return None
-        cost = _cost(self.rungs, self.evicted)
+        cost = _cost(self.rungs, self.company, self.evicted)
         unsure = self.contested | nominated_among(self.pod, self.cluster, self.slots)
+        if self.company:  # a gang's going is felt on other nodes too
+            unsure |= (self.evicted & (self.company.gang > 0)).any(axis=0)
         if self.contested.any():
-            cost = np.where(self.contested, _least_possible_cost(self.rungs), cost)
+            cost = np.where(self.contested, _least_possible_cost(self.rungs, self.company), cost)
         while len(best := np.flatnonzero(self.open)):
             for measure in cost:
                 values = measure[best]
@@ -154,14 +163,20 @@ class _Search:
             slot = int(self.slots[index])
             candidates = self.ladder.candidates[slot]
             if not unsure[index]:
-                victims = tuple(each.pod for each, out in zip(candidates, self.evicted[:, index], strict=False) if out)
+                going = (each for each, out in zip(candidates, self.evicted[:, index], strict=False) if out)
+                victims = tuple({pod.key: pod for candidate in going for pod in candidate.victims}.values())
                 return Preemption(self.cluster.nodes.names[slot], victims)
             unsure[index] = False
             evicted = self._dry_run(slot, candidates)
             self.open[index] = any(evicted)
             self.evicted[: len(evicted), index] = evicted
-            column = Rungs(*(matrix[:, one(index)] for matrix in self.rungs))
-            cost[:, one(index)] = _cost(column, self.evicted[:, one(index)])
+            column = Rungs._make(matrix[:, one(index)] for matrix in self.rungs)
+            company = self.company and Company(*(matrix[:, one(index)] for matrix in self.company))
+            # A surplus member that goes with its gang is counted in the gang already.
+            whole = {each.gang for each, out in zip(candidates, evicted, strict=False) if out and each.takes_gang}
+            counted = self.evicted[:, one(index)].copy()
+            counted[[rank for rank, each in enumerate(candidates) if each.gang in whole and not each.breaks]] = False
+            cost[:, one(index)] = _cost(column, company, counted)
         return None
 
     def _dry_run(self, slot: int, candidates: list[Candidate]) -> list[bool]:
@@ -169,19 +184,29 @@ class _Search:
         pod, cluster, here = self.pod, self.cluster, one(slot)
         with cluster.trial():
             for candidate in candidates:
-                cluster.remove_pod(candidate.pod.key)
+                for victim in candidate.victims:
+                    cluster.remove_pod(victim.key)
             verdict = judge(pod, self.profile, cluster, here)
             if not verdict.fits:
                 self.reasons.update(rejection.reason for _, rejection in verdict.first_failures())
                 self.plugins.update(plugin.name for plugin, _ in verdict.first_failures())
                 return []
-            evicted = []
+            evicted, gone = [], set[Gang | None]()
+            alone = {candidate.pod for candidate in candidates if not candidate.takes_gang}
             for candidate in candidates:
-                cluster.apply(candidate.pod)
-                fits = all(room_for(pod, cluster, resource, here)[0] >= amount for resource, amount in self.asked)
-                if fits and candidate.pod in self.rivals:
-                    fits = judge(pod, self.profile, cluster, here).fits
-                if not fits:
-                    cluster.remove_pod(candidate.pod.key)
-                evicted.append(not fits)
+                returning = [each for each in candidate.victims if each is candidate.pod or each not in alone]
+                evicted.append(candidate.gang in gone or not self._fits_beside(returning, here))
+                if evicted[-1]:
+                    for victim in candidate.victims:
+                        cluster.remove_pod(victim.key)
+                    if candidate.takes_gang:
+                        gone.add(candidate.gang)
         return evicted
+
+    def _fits_beside(self, returning: list[PodInfo], here: slice) -> bool:
+        pod, cluster = self.pod, self.cluster
+        for each in returning:
+            cluster.apply(each)
+        if not all(room_for(pod, cluster, resource, here)[0] >= amount for resource, amount in self.asked):
+            return False
+        return self.rivals.isdisjoint(returning) or judge(pod, self.profile, cluster, here).fits

@@ -129,7 +129,7 @@ class _NativeObject(GroupObject):
 
 
 class NativePodGroup(_NativeObject):
-    versions = ("v1beta1", "v1alpha3")
+    versions: ClassVar[tuple[str, ...]] = ("v1beta1", "v1alpha3")
     minimum_field = "minCount"
 
     kind: Literal["PodGroup"] = "PodGroup"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from berth.planner.placing import placed, placement_on, tie_break, weighted_scor
 from berth.planner.plan import Placement
 from berth.planner.tree import Tree
 from berth.planner.verdict import Verdict, judge
+from berth.plugins.interface import Plugin
 from berth.plugins.node_resources_fit import room_for
 from berth.plugins.profile import Profiles
 from berth.state.arrays import Integers, Nodes, Scores, Slots, one, slots_of
@@ -56,7 +57,7 @@ class Board:
         self.root = Part.of(tree.root, batches, self.running.roles_in(tree.root))
         link(self.likenesses, cluster)
         for likeness in self.likenesses:
-            likeness.survey(cluster, nodes, self.evicting)
+            likeness.survey(cluster, nodes, partial(self.may_clear, likeness))
             self.rejected_by |= likeness.rejected_by
 
     # Counting room.
@@ -66,10 +67,11 @@ class Board:
 
     def places(self, likeness: Likeness, nodes: Nodes) -> Integers:
         """For each node, no fewer than the members of this sort that it could still take."""
-        places = likeness.allowed[nodes] * (1 if likeness.one_per_node else _UNLIMITED)
+        places: Integers = likeness.allowed[nodes] * (1 if likeness.one_per_node else _UNLIMITED)
         for resource, amount in likeness.needs:
             np.minimum(places, self.room(likeness.sample, resource, nodes) // amount, out=places)
-        return np.maximum(places, 0, out=places)
+        np.maximum(places, 0, out=places)
+        return places
 
     @cached_property
     def supply(self) -> dict[Likeness, int]:
@@ -80,6 +82,10 @@ class Board:
         """The domains in which the group has members, those of this search included."""
         members = self.running.members_of(part.branch)
         return domains_of(part.branch.group.topology_key, (pod.node for pod in members), self.cluster)
+
+    def may_clear(self, likeness: Likeness, plugin: Plugin) -> bool:
+        """Whether pods that the filter sets against this sort may be evicted."""
+        return False
 
     def eviction_costs(self, part: Part, nodes: Nodes, codes: Slots, size: int) -> list[Scores]:
         """Measures of what the group would cost in each domain, the weightiest first."""

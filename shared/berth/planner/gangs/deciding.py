@@ -1,24 +1,28 @@
 """Turns a tree into a decision: every minimum and then what else fits; or a preemption; or the reasons why not."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from enum import Enum, auto
 
 from berth.planner.gangs.board import Board
 from berth.planner.gangs.parts import Part
-from berth.planner.gangs.rules import keeps_rules
+from berth.planner.gangs.preempting import preempt_for
+from berth.planner.gangs.rules import keeps_rules, place_all
 from berth.planner.gangs.search import Search
 from berth.planner.gangs.shortfall import Shortfall, diagnose, rejection_text, resource_shortfall
 from berth.planner.gangs.surplus import lines_under, nodes_for, place_surplus
-from berth.planner.placing import placed, placement_on
-from berth.planner.plan import Decision, Placement, Refusal
+from berth.planner.plan import UNSCHEDULABLE, Decision, Placement, Refusal
 from berth.planner.tree import Tree
-from berth.planner.verdict import fits_on
 from berth.plugins.node_affinity import NodeAffinity
 from berth.plugins.node_resources_fit import NodeResourcesFit
 from berth.plugins.profile import Profiles
 from berth.state.arrays import Nodes
 from berth.state.cluster import Cluster
 from berth.state.pod_info import PodInfo
+
+_NEVER = "not eligible due to preemptionPolicy=Never."
+_AWAITS_VICTIMS = "not eligible due to terminating pods on the nominated nodes."
+_NO_USE = "evicting pods of lower priority would not make room."
 
 
 @dataclass
@@ -28,23 +32,35 @@ class TreePlan:
     """The groups that were left without their minimum."""
 
 
+class Preempts(Enum):
+    NO = auto()
+    BY_NOMINATING = auto()
+    AT_ONCE = auto()
+    """Victims leave at once, as on files, so the tree is placed."""
+
+
 def plan_tree(
     tree: Tree,
     profiles: Profiles,
     cluster: Cluster,
     nodes: Nodes | None = None,
-    may_preempt: bool = True,
-    victims_leave_at_once: bool = False,
+    preempts: Preempts = Preempts.BY_NOMINATING,
 ) -> TreePlan:
     """The cluster is left as it was found."""
     with cluster.trial():
         for pod in tree.pods:
             if pod.key in cluster.nominees.pods:
                 cluster.remove_pod(pod.key)  # the room that is kept for one member is the whole tree's
-        return _plan(tree, profiles, cluster, cluster.nodes.all if nodes is None else nodes)
+        plan = _in_free_room(tree, profiles, cluster, cluster.nodes.all if nodes is None else nodes)
+        decision = plan.decision
+        if awaited := _awaited_room(tree, decision, profiles, cluster):
+            plan.decision = _nominating(decision, awaited, _AWAITS_VICTIMS)
+        elif preempts is not Preempts.NO and not decision.placements and profiles.of(tree.pods[0]).preempts:
+            plan.decision = _by_preemption(tree, decision, profiles, cluster, preempts)
+        return plan
 
 
-def _plan(tree: Tree, profiles: Profiles, cluster: Cluster, nodes: Nodes) -> TreePlan:
+def _in_free_room(tree: Tree, profiles: Profiles, cluster: Cluster, nodes: Nodes) -> TreePlan:
     kept = _take_kept_room(tree, profiles, cluster)
     if kept:
         taken = {placement.pod for placement in kept}
@@ -52,18 +68,50 @@ def _plan(tree: Tree, profiles: Profiles, cluster: Cluster, nodes: Nodes) -> Tre
         if not tree.pods:
             return TreePlan(Decision(tree.key, kept))
     board = Board(tree, profiles, cluster, nodes)
+    plugins: tuple[str, ...] = ()  # room on any node adds to `minResources`, so every event may help
     shortfall = resource_shortfall(board)
-    if shortfall is None and Search(board).meet(board.root, nodes):
-        place_surplus(board)
-        placements = kept + tuple(move.placement for move in board.moves)
-        shortfalls, refusals = _leftovers(board)
-        return TreePlan(Decision(tree.key, placements, refusals), shortfalls)
-    # Room on any node adds to `minResources`, so no plugin's hints can tell which events help.
-    plugins = () if shortfall else None
-    shortfall = shortfall or diagnose(board, board.root, nodes)
-    plugins = _waking(board) if plugins is None else plugins
+    if shortfall is None:
+        if Search(board).meet(board.root, nodes):
+            place_surplus(board)
+            placements = kept + tuple(move.placement for move in board.moves)
+            shortfalls, refusals = _leftovers(board)
+            return TreePlan(Decision(tree.key, placements, refusals), shortfalls)
+        shortfall = diagnose(board, board.root, nodes)
+        plugins = _waking(board)
     refusals = tuple(Refusal(pod.key, shortfall.message, plugins, shortfall.reason) for pod in tree.pods)
     return TreePlan(Decision(tree.key, refusals=refusals), (shortfall,))
+
+
+def _awaited_room(tree: Tree, decision: Decision, profiles: Profiles, cluster: Cluster) -> tuple[Placement, ...]:
+    """The nominations of the members that were refused, if all of those hold once the victims have left."""
+    refused = {refusal.pod for refusal in decision.refusals}
+    rooms = [(pod, pod.nominated) for pod in tree.pods if pod.nominated and pod.key in refused]
+    leaving = [pod.key for node in {node for _, node in rooms} for pod in cluster.pods_on(node) if pod.terminating]
+    if not leaving or not keeps_rules(tree.root, rooms, cluster):
+        return ()
+    with cluster.trial():
+        for key in leaving:
+            cluster.remove_pod(key)
+        return place_all(rooms, profiles, cluster)
+
+
+def _by_preemption(tree: Tree, refused: Decision, profiles: Profiles, cluster: Cluster, preempts: Preempts) -> Decision:
+    if not any(refusal.reason == UNSCHEDULABLE for refusal in refused.refusals):
+        return refused
+    found = preempt_for(tree, profiles, cluster) if tree.may_preempt else None
+    if found is None:
+        return _nominating(refused, (), _NO_USE if tree.may_preempt else _NEVER)
+    # With no victims, it only needed the right to evict to have its `minResources`.
+    if preempts is Preempts.AT_ONCE or not found.victims:
+        return Decision(tree.key, found.placements, (), found.victims)
+    return replace(_nominating(refused, found.placements, ""), victims=found.victims)
+
+
+def _nominating(decision: Decision, rooms: tuple[Placement, ...], why: str) -> Decision:
+    """The nominees come first, in the order of `rooms`, in which the owner may check them again."""
+    refusals = {refusal.pod: refusal._replace(preemption=why) for refusal in decision.refusals}
+    nominees = [refusals.pop(room.pod)._replace(nominated=room.node) for room in rooms]
+    return replace(decision, refusals=(*nominees, *refusals.values()))
 
 
 def _take_kept_room(tree: Tree, profiles: Profiles, cluster: Cluster) -> tuple[Placement, ...]:
@@ -73,26 +121,11 @@ def _take_kept_room(tree: Tree, profiles: Profiles, cluster: Cluster) -> tuple[P
         return ()
     cluster.fork()
     placements = place_all(rooms, profiles, cluster)
-    cluster.commit() if placements else cluster.revert()
+    if placements:
+        cluster.commit()
+    else:
+        cluster.revert()
     return placements
-
-
-def place_all(rooms: list[tuple[PodInfo, str]], profiles: Profiles, cluster: Cluster) -> tuple[Placement, ...]:
-    """Put each pod on its node, in any order that the filters accept. Empty, with some left in place, on failure."""
-    placements = []
-    while rooms:
-        refused = []
-        for pod, node in rooms:
-            profile = profiles.of(pod)
-            if fits_on(pod, profile, cluster, node):
-                placements.append(placement_on(pod, profile, cluster, cluster.nodes.slots[node]))
-                cluster.apply(placed(pod, placements[-1]))
-            else:
-                refused.append((pod, node))
-        if len(refused) == len(rooms):
-            return ()
-        rooms = refused
-    return tuple(placements)
 
 
 def _waking(board: Board) -> tuple[str, ...]:

@@ -37,7 +37,7 @@ class Survey:
     def _by_domain(self, values: Integers) -> Scores:
         if not self._key:
             return np.array([0.0, values.sum(dtype=float)])
-        return np.bincount(self._codes, values, self._size)
+        return np.bincount(self._codes, values, self._size).astype(float, copy=False)
 
     def possible(self) -> Mask:
         """By domain: False only where the group's minimum certainly does not fit."""

@@ -1,6 +1,6 @@
 """Sorts a tree's members into those that are alike, so that room is counted once for each sort."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 
 import numpy as np
 
@@ -53,14 +53,14 @@ class Likeness:
     def dependent(self) -> bool:
         return bool(self.helped_by_members)
 
-    def survey(self, cluster: Cluster, nodes: Nodes, evicting: bool) -> None:
+    def survey(self, cluster: Cluster, nodes: Nodes, may_clear: Callable[[Plugin], bool]) -> None:
         verdict = judge(self.sample, self.profile, cluster, nodes)
         allowed = np.ones(len(verdict.feasible), bool)
         for plugin, rejection in verdict.rejections:
             if rejection.nodes.any():
                 self.rejected_by.add(plugin.name)
                 if plugin is not self.fit and not self._may_lift(plugin, rejection):
-                    allowed &= ~rejection.nodes | (rejection.curable if evicting else False)
+                    allowed &= ~rejection.nodes | (rejection.curable if may_clear(plugin) else False)
         self.rejected_by.update(verdict.narrowed_by)
         self.allowed = np.zeros(len(cluster.nodes), bool)
         self.allowed[slots_of(verdict.nodes)] = allowed

@@ -4,7 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 
 from berth.planner.gangs.running import Running
+from berth.planner.placing import placed, placement_on
+from berth.planner.plan import Placement
 from berth.planner.tree import Branch
+from berth.planner.verdict import fits_on
+from berth.plugins.profile import Profiles
 from berth.state.cluster import Cluster
 from berth.state.pod_info import PodInfo
 
@@ -25,6 +29,24 @@ def keeps_rules(root: Branch, rooms: Iterable[tuple[PodInfo, str]], cluster: Clu
         gained.setdefault(pod.group, []).append(node)
     known = {branch.group.key for branch in root.walk()}
     return known >= gained.keys() and all(_keeps(branch, members, gained, running) for branch in root.walk())
+
+
+def place_all(rooms: list[tuple[PodInfo, str]], profiles: Profiles, cluster: Cluster) -> tuple[Placement, ...]:
+    """Put each pod on its node, in any order that the filters accept. Empty, with some left in place, on failure."""
+    placements = []
+    while rooms:
+        refused = []
+        for pod, node in rooms:
+            profile = profiles.of(pod)
+            if fits_on(pod, profile, cluster, node):
+                placements.append(placement_on(pod, profile, cluster, cluster.nodes.slots[node]))
+                cluster.apply(placed(pod, placements[-1]))
+            else:
+                refused.append((pod, node))
+        if len(refused) == len(rooms):
+            return ()
+        rooms = refused
+    return tuple(placements)
 
 
 def _keeps(

@@ -166,7 +166,7 @@ class Search:
         self._blamed = self._blamed or part
 
     def _pieces(self, part: Part, nodes: Nodes) -> Iterator[Goal]:
-        """The goals of a group that has its domain. Children that leave no choice are merged in, to be sorted as one."""
+        """The goals of a group that has its domain. Children that leave no choice are merged into it."""
         if part.branch.group.composite:
             children = part.open_children
             if len(children) > part.lacks:
@@ -202,7 +202,8 @@ class Search:
             return 0, -self._failures[goal.batch], likeness.dependent, places
         if isinstance(goal, Enter):
             dependent = any(want.dependent for want in goal.part.most if isinstance(want, Likeness))
-            failures = sum(self._failures[each] for part in goal.part.walk() for each in (part, *part.batches))
+            parts = list(goal.part.walk()) if self._failures else []
+            failures = sum(self._failures[part] + sum(self._failures[each] for each in part.batches) for part in parts)
             return 0, -failures, dependent, self.hardness(goal.part)
         return (1,) if isinstance(goal, Pick) or goal.for_role else (2,)
 
