@@ -5,6 +5,7 @@ import pytest
 
 from berth_workers.cli.main import main
 from tests.multicluster.builders import EARLIER, binding, cluster, fresh, static
+from tests.support.builders import listing, node, pod
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "division"
 
@@ -108,3 +109,46 @@ def test_other_kinds_are_passed_over(run):
     printed = run([*others, binding(1)], "-o", "json")
     assert items(printed)[0]["status"]["conditions"][0]["message"] == "0/0 clusters are available: no cluster exists."
     assert printed.err == "The files hold no Karmada Cluster.\n"
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(name, *objects):
+        (tmp_path / name).write_text(json.dumps(listing(objects)))
+        return tmp_path / name
+
+    return save
+
+
+def test_members_are_judged_by_their_nodes(run, saved):  # karmada#521
+    small, large = (
+        saved("a.json", *(node(f"n{at}", 8) for at in range(10))),
+        saved("b.json", node("x", 16), node("y", 16)),
+    )
+    objects = [cluster("a", 80), cluster("b", 32), binding(1, cpu="12")]
+    members = "--member", f"a={small}", "--member", f"b={large}"
+    assert items(run(objects, "-o", "json"))[0]["spec"]["clusters"] == [{"name": "a", "replicas": 1}]
+    assert items(run(objects, *members, "-o", "json"))[0]["spec"]["clusters"] == [{"name": "b", "replicas": 1}]
+    assert "has no room: 0/10 nodes are available: 10 Insufficient cpu." in run(objects, *members).out
+
+
+def test_members_alone_make_a_fleet_and_may_come_in_several_files(run, saved):
+    nodes, pods = saved("nodes.json", node("n", 8)), saved("pods.json", pod("p", 5, node="n"))
+    printed = run(
+        [binding(4)], "--member", f"a={nodes}", "--member", f"a={pods}", "--member", f"b={saved('none.json')}"
+    )
+    assert "the clusters have room for 3" in printed.out
+    assert "The member b has no nodes" in printed.err
+
+
+@pytest.mark.parametrize(
+    ("option", "words"),
+    [
+        ("east", "expected NAME=FILE"),
+        ("east=", "expected NAME=FILE"),
+        ("easy=x", "no Cluster of that name; did you mean east?"),
+        ("east=/no/such/file", "/no/such/file: No such file"),
+    ],
+)
+def test_a_bad_member_is_named(run, option, words):
+    assert words in run([cluster("east"), binding(1)], "--member", option, status=2).err

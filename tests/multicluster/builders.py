@@ -84,3 +84,9 @@ def shares(*objects, rounding="webster"):
     division = divide(*objects, rounding=rounding)
     assert division.scheduled, division.message
     return division.shares
+
+
+def claimed(obj):
+    """The binding as a policy that names Berth leaves it."""
+    meta = {"labels": {"propagationpolicy.karmada.io/permanent-id": "policy"}, "creationTimestamp": EARLIER}
+    return obj | {"metadata": meta | obj["metadata"], "spec": {"schedulerName": "berth"} | obj["spec"]}

@@ -59,6 +59,16 @@ def test_a_large_replica_goes_where_a_node_holds_it(scheduling):  # karmada#521
     assert shares(graded("a", {8: 10}), graded("b", {16: 2}), binding(1, scheduling, cpu="12")) == {"b": 1}
 
 
+def test_grades_stand_in_for_the_summary_where_they_model_a_resource():
+    busy = graded("a", {8: 2})
+    busy["status"]["resourceSummary"] |= {"allocatable": {"pods": "9", "gpu": "3"}, "allocating": {"cpu": "16"}}
+
+    def room(**requests):
+        return divide(busy, binding(1, spec={"replicaRequirements": {"resourceRequest": requests}})).room["a"]
+
+    assert (room(cpu=3), room(cpu=1), room(cpu=3, gpu=1), room(cpu=3, fpga=1)) == (4, 9, 3, 0)
+
+
 def test_graded_nodes_are_used_up_smallest_first():
     small = [binding(1, name=f"a{number}", cpu="3") for number in range(4)]
     large = [binding(1, name=f"b{number}", cpu="12") for number in range(3)]

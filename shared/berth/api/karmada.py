@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from datetime import datetime
 from functools import cached_property
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import BeforeValidator, ConfigDict, Field
 
 from berth.api.kinds import Kind
 from berth.api.meta import ApiObject, Condition, Int32, Model
@@ -246,11 +246,26 @@ class BindingCondition(Condition):
     observed_generation: int | None = None
 
 
+def _only_the_count(status: Any) -> dict[str, int]:
+    """A member's report has the form of the workload's own status, which may be anything."""
+    count = status.get("replicas") if isinstance(status, dict) else None
+    return {"replicas": count} if type(count) is int else {}
+
+
+class MemberReport(Model):
+    """What one cluster says of its part of the workload."""
+
+    cluster_name: str = ""
+    health: str = ""
+    status: Annotated[dict[str, int], BeforeValidator(_only_the_count)] = Field(default_factory=dict)
+
+
 class BindingStatus(Model):
     conditions: tuple[BindingCondition, ...] = ()
     scheduler_observed_generation: int = 0
     scheduler_observing_affinity_name: str = ""
     last_scheduled_time: datetime | None = None
+    aggregated_status: tuple[MemberReport, ...] = ()
 
 
 class Binding(ApiObject):
@@ -299,3 +314,4 @@ RESOURCE_BINDING = Kind(
 CLUSTER_RESOURCE_BINDING = RESOURCE_BINDING._replace(
     name="ClusterResourceBinding", plural="clusterresourcebindings", model=ClusterResourceBinding, namespaced=False
 )
+KARMADA_KINDS = (CLUSTER, RESOURCE_BINDING, CLUSTER_RESOURCE_BINDING)

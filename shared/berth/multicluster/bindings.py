@@ -12,7 +12,7 @@ from berth.multicluster.fleet import Fleet
 
 APPLIED_PLACEMENT = "policy.karmada.io/applied-placement"
 SCHEDULED = "Scheduled"
-_CLAIMING_LABELS = (
+CLAIMING_LABELS = (
     "propagationpolicy.karmada.io/permanent-id",
     "clusterpropagationpolicy.karmada.io/permanent-id",
     "binding.karmada.io/managed-by",
@@ -40,7 +40,7 @@ def is_ours(binding: Binding, scheduler_names: Collection[str]) -> bool:
     """Whether it names one of these schedulers, and a policy or a controller has claimed it."""
     return (
         (binding.spec.scheduler_name or DEFAULT_SCHEDULER) in scheduler_names
-        and any(map(binding.metadata.labels.get, _CLAIMING_LABELS))
+        and any(map(binding.metadata.labels.get, CLAIMING_LABELS))
         and why_left_alone(binding) is None
     )
 
@@ -59,18 +59,29 @@ def needs_division(binding: Binding, fleet: Fleet) -> bool:
     spec, condition = binding.spec, scheduled_condition(binding)
     if spec.placement is None:
         return False
-    held = spec.held
     return (
         condition is None
         or condition.status != "True"
-        # These reach every candidate, so any change to the fleet may concern them.
-        or not spec.has_replicas
-        or spec.placement.strategy == "duplicated"
-        or sum(held.values()) != spec.replicas
+        or follows_the_fleet(binding, fleet)
+        or sum(spec.held.values()) != spec.replicas
         or wants_fresh_start(binding)
-        or not held.keys() <= fleet.names - fleet.leaving
         or _placement_changed(binding, spec.placement)
     )
+
+
+def follows_the_fleet(binding: Binding, fleet: Fleet) -> bool:
+    """Whether a change of clusters may move it: it reaches every candidate, or one of its clusters is leaving."""
+    spec = binding.spec
+    return (
+        not spec.has_replicas
+        or (spec.placement is not None and spec.placement.strategy == "duplicated")
+        or not fleet.staying.issuperset(target.name for target in spec.clusters)
+    )
+
+
+def was_divided(binding: Binding) -> bool:
+    """Whether a scheduler chose its clusters. Those that its author listed are taken to be running."""
+    return bool(binding.spec.clusters) and APPLIED_PLACEMENT in binding.metadata.annotations
 
 
 def applied_placement(binding: Binding) -> Placement | None:

@@ -9,7 +9,7 @@ from berth.multicluster import spread, strategies
 from berth.multicluster.bindings import turn, wants_fresh_start, why_left_alone
 from berth.multicluster.estimator import Estimator, Replica
 from berth.multicluster.fleet import Fleet
-from berth.multicluster.outcome import Division, DivisionError
+from berth.multicluster.outcome import Division, DivisionError, growth
 from berth.multicluster.placement import why_refused
 from berth.multicluster.rounding import WEBSTER, Rules, reverses_ties
 from berth.multicluster.strategies import Split
@@ -34,11 +34,9 @@ class Divider:
         for binding, workload in sorted(requests, key=lambda request: turn(request.binding)):
             if why_left_alone(binding):
                 continue
-            replica, held = Replica.of(binding, workload), binding.spec.held
+            replica = Replica.of(binding, workload)
             division = self.divide(binding, replica)
-            # Room given up is not handed on: it is free only once the member cluster says so.
-            added = {name: more for name, share in division.shares.items() if (more := share - held.get(name, 0)) > 0}
-            if added:
+            if added := growth(binding.spec.held, division.shares):
                 self.estimator.take(replica, added)
             yield binding, division
 

@@ -41,33 +41,35 @@ class Estimator(Protocol):
         """Uses up room for new replicas. Static weights and Duplicated may add more than fit."""
 
 
-def _free(summary: ResourceSummary, resource: str) -> int:
-    allocatable, allocated, allocating = (
-        milli(each.get(resource, "0")) for each in (summary.allocatable, summary.allocated, summary.allocating)
-    )
-    thousandths = max(allocatable - allocated - allocating, 0)
+def in_use(summary: ResourceSummary, resource: str) -> int:
+    """In thousandths: what its pods request, pending ones included."""
+    return milli(summary.allocated.get(resource, "0")) + milli(summary.allocating.get(resource, "0"))
+
+
+def free_of(summary: ResourceSummary, resource: str) -> int:
+    thousandths = max(milli(summary.allocatable.get(resource, "0")) - in_use(summary, resource), 0)
     return min(thousandths if resource == CPU else thousandths // 1000, _MOST)
 
 
 class SummaryEstimator:
-    """Free resources divided by a replica's request, lowered by the node grades of clusters that report them."""
+    """Free resources divided by a replica's request, or for a cluster that reports node grades, by those."""
 
     def __init__(self, clusters: Iterable[Cluster]) -> None:
         clusters = list(clusters)
         self._index = {cluster.metadata.name: at for at, cluster in enumerate(clusters)}
         summaries = [cluster.status.resource_summary for cluster in clusters]
         self._free = {
-            resource: np.array([_free(summary, resource) for summary in summaries], np.int64)
+            resource: np.array([free_of(summary, resource) for summary in summaries], np.int64)
             for resource in {resource for summary in summaries for resource in summary.allocatable}
         }
         self._grades = _Grades(clusters) if any(map(_graded, clusters)) else None
 
     def room(self, replica: Replica, clusters: Collection[str]) -> dict[str, int]:
-        if not replica.requests.keys() <= self._free.keys():
-            return dict.fromkeys(clusters, 0)
-        fit = np.full(len(self._index), _MOST) if self._grades is None else self._grades.room(replica)
+        grades = self._grades if replica.requirements else None
+        fit = grades.room(replica) if grades else np.full(len(self._index), _MOST)
         for resource, amount in replica.requests.items():
-            np.minimum(fit, self._free[resource] // min(amount, _MOST + 1), out=fit)
+            summed = self._free.get(resource, 0) // min(amount, _MOST + 1)
+            np.minimum(fit, summed, out=fit, where=grades.silent_on(resource) if grades else True)
         counts, index = fit.tolist(), self._index
         return {name: counts[index[name]] for name in clusters}
 
@@ -113,9 +115,13 @@ class _Grades:
         return per_node, (self._nodes * per_node + _ROUNDING_SLACK).astype(np.int64)
 
     def room(self, replica: Replica) -> NDArray[np.int64]:
-        if replica.requirements is None:
-            return np.full(len(self._nodes), _MOST)
         return np.where(self._ungraded, _MOST, self._fit(replica)[1].sum(axis=1))
+
+    def silent_on(self, resource: str) -> NDArray[np.bool_] | bool:
+        """The clusters in which the summary has to judge this resource."""
+        if resource == PODS or resource not in self._sizes:
+            return True
+        return self._ungraded | (self._sizes[resource] == _MOST).all(axis=1)
 
     def take(self, replica: Replica, counts: NDArray[np.int64]) -> None:
         """From the lowest grade up, which keeps large nodes for large replicas."""

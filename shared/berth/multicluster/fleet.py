@@ -15,12 +15,14 @@ _NONE: frozenset[str] = frozenset()
 class Fleet:
     """A fixed set of clusters. Build another when one of them changes."""
 
-    def __init__(self, clusters: Iterable[Cluster], *, check_apis: bool = True) -> None:
+    def __init__(self, clusters: Iterable[Cluster]) -> None:
         self.clusters = {each.metadata.name: each for each in sorted(clusters, key=lambda each: each.metadata.name)}
         self.names = frozenset(self.clusters)
         self.leaving = frozenset(name for name, each in self.clusters.items() if each.metadata.deletion_timestamp)
+        self.staying = self.names - self.leaving
         self.regions = {name: each.spec.region for name, each in self.clusters.items()}
-        self._check_apis = check_apis
+        # Nobody lists APIs in clusters written by hand. Once one cluster has a list, one without serves nothing.
+        self._check_apis = any(each.status.api_enablements is not None for each in self.clusters.values())
         self._serving: dict[tuple[str, str], set[str]] = defaultdict(set)
         self._tainted: dict[Taint, set[str]] = defaultdict(set)
         for name, cluster in self.clusters.items():

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from berth.api.karmada import Binding, Cluster, Placement, Policy
 from berth.api.manifests import Document
-from berth.api.meta import ApiObject, Int32
+from berth.api.meta import ApiObject, Int32, ObjectMeta
 from berth.errors import InputError
 from berth.multicluster.bindings import seconds
 from berth.multicluster.divider import Request
@@ -53,8 +53,8 @@ class Inputs(NamedTuple):
     """Workloads with neither a policy nor a binding."""
 
 
-def read_inputs(documents: Iterable[Document]) -> Inputs:
-    """Kinds that play no part in division are passed over."""
+def read_inputs(documents: Iterable[Document], members: Iterable[str] = ()) -> Inputs:
+    """Kinds that play no part in division are passed over. With no Cluster, the `members` are the fleet."""
     by_kind: dict[str, list[Document]] = defaultdict(list)
     entries: dict[_Key, Entry] = {}
     placements: dict[str, Placement] = {}
@@ -87,9 +87,8 @@ def read_inputs(documents: Iterable[Document]) -> Inputs:
     if unselected and not entries:
         raise InputError(f"no PropagationPolicy or ClusterPropagationPolicy selects {unselected[0]}")
     clusters = [document.parse(Cluster) for document in by_kind["Cluster"]]
-    # Nobody lists APIs in clusters written by hand. Once one cluster has a list, a cluster without one serves nothing.
-    check_apis = any(cluster.status.api_enablements is not None for cluster in clusters)
-    return Inputs(Fleet(clusters, check_apis=check_apis), list(entries.values()), unselected)
+    clusters = clusters or [Cluster(metadata=ObjectMeta(name=name)) for name in members]
+    return Inputs(Fleet(clusters), list(entries.values()), unselected)
 
 
 def _distinct(documents: Iterable[Document]) -> dict[_Key, Document]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 from typing import Literal
 
-Reason = Literal["Success", "NoClusterFit", "Unschedulable", "SchedulerError"]
+Reason = Literal["Success", "NoClusterFit", "Unschedulable", "QuotaExceeded", "SchedulerError"]
 """The reasons of Karmada's `Scheduled` condition."""
 
 
@@ -31,3 +31,8 @@ class Division:
     @property
     def scheduled(self) -> bool:
         return self.reason == "Success"
+
+
+def growth(before: Mapping[str, int], after: Mapping[str, int]) -> dict[str, int]:
+    """New replicas, by cluster. Room given up is not handed on: it is free only once the member cluster says so."""
+    return {name: more for name, share in after.items() if (more := share - before.get(name, 0)) > 0}

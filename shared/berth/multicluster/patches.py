@@ -39,16 +39,17 @@ def spec_patch(binding: Binding, division: Division) -> Patch | None:
     return {"metadata": metadata | _precondition(binding), "spec": {"clusters": targets(division.shares)}}
 
 
-def status_patch(binding: Binding, division: Division, now: datetime) -> Patch | None:
+def status_patch(binding: Binding, division: Division, now: datetime, *, spec_changes: bool = False) -> Patch | None:
     """Sets the `Scheduled` condition, for the `/status` subresource. None if the status says so already.
 
-    After a spec patch, pass the binding that the API server returned: its version and generation have moved on.
+    Set `spec_changes` if a patch to `spec.clusters` goes first: an API server then raises the generation.
     """
     status, old = binding.status, scheduled_condition(binding)
+    generation = binding.metadata.generation + spec_changes
     state = "True" if division.scheduled else "False"
     same = old is not None and (old.status, old.reason, old.message) == (state, division.reason, division.message)
     observed = (
-        status.scheduler_observed_generation == binding.metadata.generation
+        status.scheduler_observed_generation == generation
         and status.scheduler_observing_affinity_name == division.affinity_name
         and status.last_scheduled_time is not None
         and not wants_fresh_start(binding)
@@ -70,12 +71,20 @@ def status_patch(binding: Binding, division: Division, now: datetime) -> Patch |
     ]
     changes: Patch = {"conditions": conditions if old else [*conditions, condition]}
     if division.scheduled:
-        changes["schedulerObservedGeneration"] = binding.metadata.generation
+        changes["schedulerObservedGeneration"] = generation
         # Never before the trigger, or a clock that runs behind would start afresh again and again.
         changes["lastScheduledTime"] = _timestamp(max(now, binding.spec.reschedule_triggered_at or now, key=seconds))
         if division.affinity_name != status.scheduler_observing_affinity_name:
             changes["schedulerObservingAffinityName"] = division.affinity_name or None
     return {"metadata": _precondition(binding), "status": changes}
+
+
+def generation_patch(binding: Binding) -> Patch | None:
+    """For an edit that calls for no division. Karmada's controllers wait until the scheduler has seen it."""
+    generation = binding.metadata.generation
+    if binding.status.scheduler_observed_generation == generation:
+        return None
+    return {"metadata": _precondition(binding), "status": {"schedulerObservedGeneration": generation}}
 
 
 def merged(document: Mapping[str, Any], patch: Mapping[str, Any]) -> dict[str, Any]:

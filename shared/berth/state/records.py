@@ -12,6 +12,15 @@ from berth.api.node import Node
 from berth.api.pod import Pod
 from berth.state.pod_info import PodInfo
 
+
+class Carried(Message):
+    """An object that has no part in placing pods, as JSON. Only the code that asked for it pays for its model."""
+
+    kind: Literal["Carried"] = "Carried"
+    key: str
+    text: str
+
+
 Resource = (
     PodInfo
     | Node
@@ -30,6 +39,7 @@ Resource = (
     | storage.CSIDriver
     | storage.CSIStorageCapacity
     | storage.VolumeAttachment
+    | Carried
 )
 """The present state of one object. Each has a `kind`, and a `key` that is unique in its kind."""
 

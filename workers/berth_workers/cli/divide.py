@@ -4,7 +4,7 @@ import gc
 import json
 import sys
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,10 +13,13 @@ from typer import Option
 
 from berth.errors import InputError
 from berth_workers.cli import terminal
-from berth_workers.cli.options import Files, Format, Output
+from berth_workers.cli.options import Config, Files, Format, Output
 
 if TYPE_CHECKING:
     from berth.api.karmada import Binding
+    from berth.multicluster.divider import Request
+    from berth.multicluster.estimator import Estimator
+    from berth.multicluster.members import Member
     from berth.multicluster.offline import Entry
     from berth.multicluster.outcome import Division
 
@@ -33,31 +36,42 @@ def divide(
     rounding: Annotated[
         Rounding, Option("--rounding", help="webster gives today's Karmada's numbers; floor, those of 2022.")
     ] = Rounding.WEBSTER,
+    member: Annotated[
+        list[str] | None,
+        Option(
+            "--member", metavar="NAME=FILE", help="Count this cluster's room on its nodes: manifests or a kubeconfig."
+        ),
+    ] = None,
+    config: Config = None,
     output: Output = Format.TABLE,
 ) -> None:
     """Divide replicas across clusters, as Karmada does.
 
     Reads Karmada Clusters, with ResourceBindings or with Deployments, StatefulSets and their propagation policies.
+    A cluster's room comes from its resource summary, or with --member from placing replicas on its nodes.
     """
     if not files:
         raise InputError("name the clusters and the bindings or workloads with -f FILE")
     # Nothing here forms a cycle, and with many bindings the collector's passes would cost more than dividing them.
     gc.disable()
     try:
-        _divide(files, rounding, output)
+        _divide(files, rounding, member or [], config, output)
     finally:
         gc.enable()
 
 
-def _divide(files: list[Path], rounding: Rounding, output: Format) -> None:
+def _divide(files: list[Path], rounding: Rounding, sources: list[str], config: Path | None, output: Format) -> None:
     from berth.api.manifests import read_documents
     from berth.multicluster.bindings import why_left_alone
     from berth.multicluster.divider import Divider
     from berth.multicluster.estimator import SummaryEstimator
     from berth.multicluster.offline import read_inputs
     from berth.multicluster.rounding import RULES
+    from berth_workers.cli.members import load_members, parse_sources
 
-    fleet, entries, unselected = read_inputs(read_documents(files))
+    paths = parse_sources(sources)
+    fleet, entries, unselected = read_inputs(read_documents(files), paths)
+    members = load_members(paths, fleet.names, config)
     if not entries:
         terminal.note("Nothing to divide: the files hold no binding, Deployment or StatefulSet.")
     elif not fleet.names:
@@ -68,15 +82,20 @@ def _divide(files: list[Path], rounding: Rounding, output: Format) -> None:
         if why := why_left_alone(binding):
             terminal.note(f"{binding.key} is not divided: {why}.")
 
-    estimator = SummaryEstimator(fleet.clusters.values())
+    estimator: Estimator = SummaryEstimator(fleet.clusters.values())
+    if members:
+        from berth.multicluster.members import MemberEstimator
+
+        estimator = MemberEstimator(members, estimator)
+        gc.enable()  # The planner does leave cycles. What has been read is frozen by now.
     divider = Divider(fleet, estimator, RULES[rounding], always_estimate=output is Format.TABLE)
     results = divider.divide_in_turn(entry.request for entry in entries)
     if output is Format.JSON:
         _print_list(entries, results)
         return
-    scheduled = 0
+    scheduled, requests = 0, {id(entry.request.binding): entry.request for entry in entries}
     for binding, division in results:
-        _print_division(binding, division, fleet.names)
+        _print_division(requests[id(binding)], division, fleet.names, members)
         scheduled += division.scheduled
     clusters = terminal.counted(len(fleet.names), "cluster")
     terminal.say(f"Scheduled {scheduled:,} of {terminal.counted(len(entries), 'binding')} over {clusters}.")
@@ -99,7 +118,12 @@ def _print_list(entries: "list[Entry]", results: "Iterable[tuple[Binding, Divisi
     terminal.say("]}")
 
 
-def _print_division(binding: "Binding", division: "Division", clusters: frozenset[str]) -> None:
+def _print_division(
+    request: "Request", division: "Division", clusters: frozenset[str], members: "Mapping[str, Member]"
+) -> None:
+    from berth.multicluster.estimator import Replica
+
+    binding = request.binding
     spec, held, shares = binding.spec, binding.spec.held, division.shares
     facts = [terminal.counted(spec.replicas, "replica") if spec.has_replicas else "no replicas"]
     if spec.placement and spec.has_replicas:
@@ -117,6 +141,8 @@ def _print_division(binding: "Binding", division: "Division", clusters: frozense
         room = division.room.get(name, "-")
         share = shares.get(name, 0) if spec.has_replicas else "yes" if name in shares else "no"
         note = why.get(name) or ("has no room" if room == 0 and name not in shares else "")
+        if note == "has no room" and name in members:
+            note += f": {members[name].why_full(Replica.of(*request))}"
         if isinstance(room, int) and shares.get(name, 0) - held.get(name, 0) > room:
             note = "gets more than it has room for"
         return name, division.weights.get(name, "-"), room, held.get(name, "-"), share, note

@@ -30,6 +30,7 @@ def load(
     config: Path | None,
     kubeconfig: Path | None = None,
     *,
+    context: str | None = None,
     templates: bool = False,
     annotations: frozenset[str] = frozenset(),
 ) -> Loaded:
@@ -49,7 +50,7 @@ def load(
             from berth_workers.kube.listing import list_cluster
 
             kinds = (*KINDS, *POLICY_KINDS, DAEMON_SETS) if files or templates else KINDS
-            listing = list_cluster(kubeconfig, kinds=kinds)
+            listing = list_cluster(kubeconfig, context, kinds)
             manifests, unreadable = manifests_of(chain(listing.objects, documents)), listing.unreadable
         kept = profiles.annotations | annotations
         records = [to_record(obj, kept) for obj in manifests.objects]

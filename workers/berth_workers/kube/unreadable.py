@@ -22,6 +22,7 @@ _KEPT_IN_PART = frozenset(
     {
         "CSIDriver",
         "CSINode",
+        "Cluster",
         "DeviceClass",
         "Namespace",
         "Node",

@@ -47,6 +47,11 @@ def documents_of(objects: Iterable[Mapping[str, Any]], source: str = "input", *,
     return _documents(parts, source, number=first)
 
 
+def first_value(path: Path) -> Any:
+    """A file's first document or list item, Kubernetes object or not. Raises OSError or ValueError."""
+    return next((value for _, value in _parts(_read(str(path))) if value is not None), None)
+
+
 def _files_under(folder: str) -> list[str]:
     def refuse(error: OSError) -> None:
         raise error
