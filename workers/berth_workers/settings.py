@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError, ValidationInfo
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from berth.api.kinds import KINDS
+from berth.api.kinds import KINDS, Kind
 from berth.errors import InputError
 from berth.owner.settings import OwnerSettings
 from berth.shadow.findings import Tolerances
@@ -18,8 +18,16 @@ def _split(value: Any) -> Any:
     return [name.strip() for part in parts for name in part.split(",") if name.strip()]
 
 
-def _resources(names: tuple[str, ...]) -> tuple[str, ...]:
-    known = [kind.resource for kind in KINDS]
+def _watched(karmada: bool) -> tuple[Kind, ...]:
+    if not karmada:
+        return KINDS
+    from berth.api.karmada import KARMADA_KINDS
+
+    return KINDS + KARMADA_KINDS
+
+
+def _resources(names: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+    known = [kind.resource for kind in _watched(info.data.get("karmada", False))]
     if unknown := [name for name in names if name not in known]:
         raise ValueError(f"{unknown[0]!r} is none of {', '.join(known)}")
     return names
@@ -60,6 +68,9 @@ class Settings(BaseSettings):
     """Empty for the names of the profiles in `config` other than `default-scheduler`, or else `berth`."""
     node_selector: str = ""
     """A label selector. Berth places pods only on the nodes that it matches."""
+    karmada: bool = False
+    """Divide the replicas of Karmada's bindings too. The informer, the queue owner and the binder all need it."""
+    rounding: Literal["webster", "floor"] = "webster"
     kinds: Annotated[Names, AfterValidator(_resources)] = ()
     """The resources that this informer publishes; empty for all."""
     filters: int = Field(1, ge=1, le=256)
@@ -92,9 +103,14 @@ class Settings(BaseSettings):
     """`auto` is text on a terminal, and JSON elsewhere."""
 
     @property
+    def watched(self) -> tuple[Kind, ...]:
+        """What all the informers publish between them."""
+        return _watched(self.karmada)
+
+    @property
     def resources(self) -> tuple[str, ...]:
         """What this informer publishes, each as a `Kind.resource`."""
-        return self.kinds or tuple(kind.resource for kind in KINDS)
+        return self.kinds or tuple(kind.resource for kind in self.watched)
 
     def for_owner(self, scheduler_names: frozenset[str] | None) -> OwnerSettings:
         shared = type(self).model_fields.keys() & OwnerSettings.__dataclass_fields__.keys()
@@ -109,6 +125,8 @@ def load_settings(**options: Any) -> Settings:
         first = error.errors()[0]
         name, problem = str(first["loc"][0]), first["msg"].removeprefix("Value error, ")
         raise InputError(f"--{name.replace('_', '-')} (BERTH_{name.upper()}): {problem}") from None
+    if settings.shadow and settings.karmada:
+        raise InputError("--shadow judges the placement of pods, so it cannot go with --karmada")
     if settings.shadow:  # Under a name that no installation can have, a shadow disturbs none on its Redis.
         return settings.model_copy(update={"installation": f"{settings.installation}.shadow"})
     return settings

@@ -38,7 +38,7 @@ async def run(settings: Settings) -> None:
     async with client.connect(settings.kubeconfig, settings.context) as kube:
         await check_server(kube)
         await _check_permissions(kube)
-        binder = Binder(kube)
+        binder = Binder(kube, settings.watched)
         try:
             async with connect(settings, "binder") as bus:
                 await first_of(binder.run(), bus.each_epoch(lambda epoch: _obey(OrderReader(bus, epoch), binder)))

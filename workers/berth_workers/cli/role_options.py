@@ -17,6 +17,8 @@ Namespace = Annotated[str | None, Option(metavar="NAME", help="Holds the Lease a
 NodeSelector = Annotated[str | None, Option(metavar="SELECTOR", help="Place pods only on nodes with these labels.")]
 Kinds = Annotated[list[str] | None, Option(metavar="RESOURCE,...", help="Publish only these resources. Default: all.")]
 Filters = Annotated[int | None, Option(metavar="N", help="How many filter workers to run. Default: 1.")]
+Karmada = Annotated[bool | None, Option("--karmada", help="Divide the replicas of Karmada's bindings.")]
+Rounding = Annotated[str | None, Option(metavar="webster|floor", help="As for berth divide. Default: webster.")]
 Preemption = Annotated[
     bool | None, Option("--preemption/--no-preemption", help="Evict pods for more urgent ones. Default: on.")
 ]

@@ -19,6 +19,8 @@ def run(
     config: Config = None,
     node_selector: o.NodeSelector = None,
     shadow: o.Shadow = None,
+    karmada: o.Karmada = None,
+    rounding: o.Rounding = None,
     preemption: o.Preemption = None,
     max_evictions_per_minute: o.MaxEvictions = None,
     batch_size: o.BatchSize = None,
@@ -39,6 +41,8 @@ def run(
         raise InputError("give either -f or --kubeconfig; `berth simulate` can lay files over a live cluster")
     if files and shadow:
         raise InputError("--shadow watches a live cluster, so it cannot go with -f")
+    if files and karmada:
+        raise InputError("--karmada watches a control plane; for files, use `berth divide`")
     log_level = log_level or ("warning" if files else None)
     settings = o.settings_from(locals())
     from berth_workers.supervisor.run import run_on_cluster, run_on_files

@@ -5,7 +5,7 @@ from contextlib import aclosing
 from functools import partial
 from pathlib import Path
 
-from berth.api.kinds import KINDS
+from berth.api.kinds import KINDS, Kind
 from berth.api.selectors import Selector
 from berth.plugins.config import load_profiles
 from berth_workers.bus.client import connect
@@ -26,15 +26,21 @@ async def run(settings: Settings) -> None:
     if settings.offline_socket:
         relay = partial(_relay, settings.offline_socket, pool, settings.resources)
         return await _in_each_epoch(settings, profiles.fingerprint, relay)
-    kinds = [kind for kind in KINDS if kind.resource in settings.resources]
+    kinds = [kind for kind in settings.watched if kind.resource in settings.resources]
     proven: set[str] = set()
+    makers: dict[Kind, type[Ledger]] = dict.fromkeys(kinds, Ledger)
 
     async def follow(events: EventWriter) -> None:
-        ledgers = {kind: Ledger(kind.resource, profiles.annotations, pool) for kind in kinds}
+        ledgers = {kind: makers[kind](kind.resource, profiles.annotations, pool) for kind in kinds}
         await first_of(*(Follower(kube, kind, ledger, events, proven).run() for kind, ledger in ledgers.items()))
 
     async with client.connect(settings.kubeconfig, settings.context) as kube:
         await check_server(kube)
+        if settings.karmada:
+            from berth_workers.informer import karmada
+
+            await karmada.require_control_plane(kube)
+            makers |= {kind: karmada.KarmadaLedger for kind in kinds if kind not in KINDS}
         return await _in_each_epoch(settings, profiles.fingerprint, follow)
 
 

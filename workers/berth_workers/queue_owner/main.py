@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import NoReturn
 
@@ -111,12 +112,21 @@ class _Epochs:
         log.info("epoch %d: scheduling pods for %s", number, ", ".join(sorted(names or ["every scheduler"])))
         bus.presence.works_in(desk.epoch.id)
         try:
-            await self._term(self._shell, desk, Owner(self._profiles, self._settings, number)).run(sent)
+            with self._new_owner(number) as owner:
+                await self._term(self._shell, desk, owner).run(sent)
         finally:
             progress.clear("owner")
             bus.presence.works_in("")
             bus.presence.figures = dict
             await desk.end()
+
+    def _new_owner(self, epoch: int) -> AbstractContextManager[Owner]:
+        settings = self._shell.bus.settings
+        if not settings.karmada:
+            return nullcontext(Owner(self._profiles, self._settings, epoch))
+        from berth_workers.queue_owner.karmada import KarmadaOwner
+
+        return KarmadaOwner(self._profiles, self._settings, epoch, settings.rounding)
 
     async def keep_status(self) -> NoReturn:
         self.status = ""

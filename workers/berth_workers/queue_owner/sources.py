@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from berth.api.kinds import KINDS
 from berth.state.records import Deleted, Record
 from berth_workers.bus.epochs import EpochEnded
 from berth_workers.bus.messages import Events
@@ -40,7 +39,7 @@ class Sources:
 
     @staticmethod
     def for_settings(settings: Settings) -> "Sources":
-        return Sources((kind.resource for kind in KINDS), min(settings.lease_seconds, LONGEST_SILENCE))
+        return Sources((kind.resource for kind in settings.watched), min(settings.lease_seconds, LONGEST_SILENCE))
 
     @property
     def is_current(self) -> bool:

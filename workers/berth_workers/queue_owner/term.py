@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from berth.owner.core import Owner
-from berth.owner.messages import Evict, Instructions, JournalEntry
+from berth.owner.messages import Evict, Instructions, JournalEntry, Patch
 from berth.planner.plan import pods_of
 from berth.state.pod_info import PodInfo
 from berth_workers import memory
@@ -169,7 +169,9 @@ class Term:
             began = time.monotonic()
             await self._journal.write(instructions.journal)
             figures.JOURNAL_SECONDS.record(time.monotonic() - began)
-        elif any(isinstance(order, Evict) for order in instructions.orders):
+        elif any(
+            isinstance(order, Evict) or (isinstance(order, Patch) and order.main) for order in instructions.orders
+        ):
             await self._journal.confirm()
         if instructions.orders:
             await self._desk.order(instructions.orders)
