@@ -71,7 +71,7 @@ def random_case(seed):
     rng = random.Random(seed)
     while not 2 <= len((root := _random_bunch(rng, "g", 1)).members) <= 12:
         pass
-    needed = min((sum(each.cpu for each in chosen) for chosen in _selections(root)))
+    needed = min(sum(each.cpu for each in chosen) for chosen in _selections(root))
     count = rng.randint(2, 6)
     machines = []
     for index in range(count):

@@ -1,13 +1,16 @@
 """A cluster in memory that answers the owner's orders as an API server would. It stands in for one on files."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any
 
+from berth.api.node import Node
 from berth.owner.messages import Bind, Evict, Order, PrepareVolumes, Report, Withdraw
 from berth.owner.offline_volumes import OfflineVolumes
 from berth.planner.plan import PREEMPTION_PART, SCHEDULER_ERROR
+from berth.queue.forest import Forest
+from berth.queue.outline import Outline, outline_of
 from berth.state.pod_info import PodInfo
 from berth.state.records import Deleted, Record, Resource
 
@@ -20,9 +23,12 @@ class Simulation:
     pending: dict[str, str]
     """Why each is still pending."""
     preempted: list[str]
+    trees: list[Outline] = field(default_factory=list)
+    """Those that had a pending member."""
 
     def as_json(self) -> dict[str, Any]:
-        return {"placements": self.placements, "pending": self.pending, "preempted": self.preempted}
+        trees = {"trees": [tree.as_json() for tree in self.trees]} if self.trees else {}
+        return {"placements": self.placements, "pending": self.pending, "preempted": self.preempted, **trees}
 
 
 class OfflineCluster:
@@ -85,4 +91,28 @@ class OfflineCluster:
                 result.placements[key] = pod.node
             elif isinstance(pod, PodInfo):
                 result.pending[key] = (pod.reported or ("", ""))[1].partition(PREEMPTION_PART)[0]
+        result.trees = self._outlines(result)
         return result
+
+    def _outlines(self, result: Simulation) -> list[Outline]:
+        pods = (self.objects.get(("Pod", key)) for key in (*result.placements, *result.pending))
+        members = [pod for pod in pods if isinstance(pod, PodInfo) and pod.group]
+        if not members:
+            return []
+        forest = Forest.of([*self.objects.values(), *(replace(pod, node="") for pod in members)])
+        tops = sorted({forest.top_of(pod.group) for pod in members})
+        trees = [outline_of(forest, top, result.placements, self._labels_of) for top in tops]
+        reasons = {pod.group: result.pending[pod.key] for pod in reversed(members) if pod.key in result.pending}
+        for tree in trees:
+            sharing: dict[str, list[Outline]] = {}
+            for each in tree.walk():
+                if each.group.key in reasons:
+                    sharing.setdefault(reasons[each.group.key], []).append(each)
+            # A message that several groups share stands once: on the group that it is about, or else on the first.
+            for why, groups in sharing.items():
+                next((each for each in groups if f"{each.group.title} " in why), groups[0]).why = why
+        return trees
+
+    def _labels_of(self, name: str) -> dict[str, str]:
+        node = self.objects.get(("Node", name))
+        return node.metadata.labels if isinstance(node, Node) else {}

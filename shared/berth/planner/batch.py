@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Hashable
 
 from berth.planner.effects import effects
-from berth.planner.gangs.deciding import Preempts, plan_tree
+from berth.planner.gangs.deciding import plan_tree
 from berth.planner.placing import find_place, placement_on
 from berth.planner.plan import (
     SCHEDULER_ERROR,
@@ -69,9 +69,8 @@ class _BatchPlanner:
             )
 
     def _decide_tree(self, tree: Tree) -> Decision:
-        preempts = Preempts.AT_ONCE if self.task.victims_leave_at_once else Preempts.BY_NOMINATING
-        preempts = preempts if self.task.may_preempt else Preempts.NO
-        return plan_tree(tree, self.profiles, self.cluster, self.stripe, preempts).decision
+        preempting = self.task.may_preempt, self.task.victims_leave_at_once
+        return plan_tree(tree, self.profiles, self.cluster, self.stripe, *preempting).decision
 
     def _decide_pod(self, pod: PodInfo) -> Decision:
         if self._refused_at != self.cluster.version:

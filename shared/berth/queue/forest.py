@@ -5,12 +5,13 @@ so nothing is searched for when it comes, and the forest depends only on what is
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TypeVar
 
 from berth.api.groups import Group
 from berth.planner.tree import Branch
 from berth.state.pod_info import PodInfo
+from berth.state.records import Record
 
 Key = TypeVar("Key")
 
@@ -77,6 +78,16 @@ class Forest:
         self._members: dict[str, Members] = {}
         self._pods: dict[str, PodInfo] = {}
         self._tops: dict[str, str] = {}
+
+    @staticmethod
+    def of(records: Iterable[Record]) -> "Forest":
+        forest = Forest()
+        for record in records:
+            if isinstance(record, Group):
+                forest.put_group(record)
+            elif isinstance(record, PodInfo) and record.group:
+                forest.put_pod(record)
+        return forest
 
     # Groups and pods come, change and go.
 

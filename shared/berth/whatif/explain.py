@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -16,10 +16,12 @@ from berth.planner.preemption import NoPreemption, Preemption, preempt
 from berth.planner.verdict import Verdict, feasible_slots, judge
 from berth.plugins.node_resources_fit import NodeResourcesFit, room_for
 from berth.plugins.profile import Profile, Profiles
+from berth.queue.forest import Forest
 from berth.state.arrays import one, slot_at, slots_of
 from berth.state.cluster import Cluster, in_loading_order
 from berth.state.pod_info import PodInfo
 from berth.state.records import Record
+from berth.whatif.explain_tree import TreeExplanation, explain_tree
 
 
 @dataclass
@@ -30,6 +32,8 @@ class Explanation:
     verdict: Verdict
     profile: Profile = field(repr=False)
     cluster: Cluster = field(repr=False)
+    tree: TreeExplanation | None = field(default=None, repr=False)
+    """For a member of a group. Its nodes are judged as a lone pod's are; its tree decides where it goes, if at all."""
 
     @property
     def feasible(self) -> list[str]:
@@ -38,6 +42,8 @@ class Explanation:
     @property
     def best_node(self) -> str | None:
         """Where the pod would go if it were next."""
+        if self.tree:
+            return self.tree.placements.get(self.pod.key)
         if not self.verdict.fits:
             return None
         if self.pod.nominated and self.pod.nominated in self.feasible:
@@ -89,11 +95,16 @@ class Explanation:
 
     @property
     def preemption(self) -> Preemption | None:
+        if self.tree:
+            node, victims = self.tree.nominations.get(self.pod.key), self.tree.decision.victims
+            return Preemption(node, tuple(self.cluster.pods[key] for key in victims)) if node and victims else None
         return self._outcome if isinstance(self._outcome, Preemption) else None
 
     @property
     def message(self) -> str | None:
         """The FailedScheduling text, or None if the pod fits."""
+        if self.tree:
+            return self.tree.messages.get(self.pod.key)
         if self.verdict.fits:
             return None
         why_not = self._outcome.message if isinstance(self._outcome, NoPreemption) else ""
@@ -179,4 +190,11 @@ def explain(records: Sequence[Record], profiles: Profiles, names: Iterable[str] 
     if names:
         pods = _chosen(pods, records, names)
     cluster = Cluster(in_loading_order(records))
-    return (explain_pod(pod, profiles.of(pod), cluster) for pod in pods)
+    forest = Forest.of(records if any(pod.group for pod in pods) else ())
+    tree_of = cache(lambda top: explain_tree(top, forest, profiles, cluster))
+
+    def explained(pod: PodInfo) -> Explanation:
+        tree = tree_of(forest.top_of(pod.group)) if pod.group else None
+        return replace(explain_pod(pod, profiles.of(pod), cluster), tree=tree)
+
+    return map(explained, pods)

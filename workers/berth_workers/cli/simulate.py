@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import typer
@@ -12,10 +13,12 @@ from berth_workers.cli.terminal import counted
 
 if TYPE_CHECKING:
     from berth.api.manifests import Unexpanded
+    from berth.queue.outline import Outline
     from berth.whatif.simulate import Simulation
 
 _MOST_ROWS = 40
 _MOST_NAMES = 3
+_MOST_TREES = 10
 
 
 def simulate(
@@ -63,6 +66,7 @@ def print_simulation(
         rows = [(some_of(pods), why) for why, pods in sorted(by_reason.items(), key=lambda each: -len(each[1]))]
         terminal.print_table(("pending", "why"), rows, most=_MOST_ROWS)
         terminal.say()
+    print_trees(simulation.trees)
     if preempted:
         terminal.print_table(("preempted",), ([pod] for pod in preempted), most=_MOST_ROWS)
         terminal.say()
@@ -96,6 +100,19 @@ def _print_placements(placements: dict[str, str]) -> None:
         ]
         terminal.print_table(("pods", "placed", "nodes"), rows, most=_MOST_ROWS)
     terminal.say()
+
+
+def print_trees(trees: Sequence["Outline"]) -> None:
+    """Those with pending members first."""
+    for tree in sorted(trees, key=lambda each: not each.pending)[:_MOST_TREES]:
+        lines = list(tree.drawn())
+        if len(lines) > _MOST_ROWS:  # a wide tree: its root, and the groups that have something to say
+            telling = [replace(each, children=[]) for each in tree.walk() if each is not tree and each.why]
+            lines = [lines[0], *(f"   {line}" for each in telling[:_MOST_NAMES] for line in each.drawn())]
+            lines += [f"   {tree.why}"] * bool(tree.why) + ["   ... (-o json has all its groups)"]
+        terminal.say(*lines, "")
+    if len(trees) > _MOST_TREES:
+        terminal.say(f"... and {len(trees) - _MOST_TREES:,} more trees (-o json lists all)", "")
 
 
 def some_of(names: Sequence[str]) -> str:

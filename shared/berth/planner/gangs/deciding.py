@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from enum import Enum, auto
 
 from berth.planner.gangs.board import Board
 from berth.planner.gangs.parts import Part
@@ -32,19 +31,13 @@ class TreePlan:
     """The groups that were left without their minimum."""
 
 
-class Preempts(Enum):
-    NO = auto()
-    BY_NOMINATING = auto()
-    AT_ONCE = auto()
-    """Victims leave at once, as on files, so the tree is placed."""
-
-
 def plan_tree(
     tree: Tree,
     profiles: Profiles,
     cluster: Cluster,
     nodes: Nodes | None = None,
-    preempts: Preempts = Preempts.BY_NOMINATING,
+    may_preempt: bool = True,
+    victims_leave_at_once: bool = False,
 ) -> TreePlan:
     """The cluster is left as it was found."""
     with cluster.trial():
@@ -55,8 +48,8 @@ def plan_tree(
         decision = plan.decision
         if awaited := _awaited_room(tree, decision, profiles, cluster):
             plan.decision = _nominating(decision, awaited, _AWAITS_VICTIMS)
-        elif preempts is not Preempts.NO and not decision.placements and profiles.of(tree.pods[0]).preempts:
-            plan.decision = _by_preemption(tree, decision, profiles, cluster, preempts)
+        elif may_preempt and not decision.placements and profiles.of(tree.pods[0]).preempts:
+            plan.decision = _by_preemption(tree, decision, profiles, cluster, victims_leave_at_once)
         return plan
 
 
@@ -95,14 +88,14 @@ def _awaited_room(tree: Tree, decision: Decision, profiles: Profiles, cluster: C
         return place_all(rooms, profiles, cluster)
 
 
-def _by_preemption(tree: Tree, refused: Decision, profiles: Profiles, cluster: Cluster, preempts: Preempts) -> Decision:
+def _by_preemption(tree: Tree, refused: Decision, profiles: Profiles, cluster: Cluster, at_once: bool) -> Decision:
     if not any(refusal.reason == UNSCHEDULABLE for refusal in refused.refusals):
         return refused
     found = preempt_for(tree, profiles, cluster) if tree.may_preempt else None
     if found is None:
         return _nominating(refused, (), _NO_USE if tree.may_preempt else _NEVER)
     # With no victims, it only needed the right to evict to have its `minResources`.
-    if preempts is Preempts.AT_ONCE or not found.victims:
+    if at_once or not found.victims:
         return Decision(tree.key, found.placements, (), found.victims)
     return replace(_nominating(refused, found.placements, ""), victims=found.victims)
 
