@@ -52,7 +52,7 @@ def standing(workload):
 
 
 @contextlib.contextmanager
-def launched(contender, cluster):
+def launched(contender, cluster, variables=None):
     """Run a scheduler on its default settings, and give the processes whose CPU and memory count."""
     if contender == CEILING:
         yield []
@@ -61,7 +61,7 @@ def launched(contender, cluster):
             yield [scheduler]
     else:
         options = ["--kubeconfig", cluster.kubeconfig, "--scheduler-name", "default-scheduler"]
-        with RedisServer() as redis, start_berth("run", *options, "--redis", redis.url) as scheduler:
+        with RedisServer() as redis, start_berth("run", *options, "--redis", redis.url, env=variables) as scheduler:
             yield [scheduler, redis.process]
 
 
@@ -71,14 +71,17 @@ async def bind_blindly(traffic, workload):
     await for_each(zip(workload.pending, homes, strict=True), lambda pair: traffic.bind(*pair))
 
 
-def race(workload, contenders=CONTENDERS, *, blind=bind_blindly, meanwhile=None):
-    """Each contender's `Result`. `blind` plays the ceiling, and `meanwhile` makes other traffic throughout."""
+def race(workload, contenders=CONTENDERS, *, blind=bind_blindly, meanwhile=None, variables=None):
+    """Each contender's `Result`. `blind` plays the ceiling, and `meanwhile` makes other traffic throughout.
+
+    Any other name than the ceiling's and kube-scheduler's is a Berth, with its entry in `variables` as its environment.
+    """
     results = {}
     with standing(workload) as cluster:
         for contender in contenders:
             cluster.wipe()
             cluster.create_all(workload.pending)
-            results[contender] = uvloop.run(_drain(contender, cluster, workload, blind, meanwhile))
+            results[contender] = uvloop.run(_drain(contender, cluster, workload, blind, meanwhile, variables or {}))
             if contender != CEILING and (faults := _faults(cluster, workload)):
                 found = f"{contender} has {len(faults)} faults, such as {faults[:3]}"
                 assert contender != BERTH, found
@@ -92,13 +95,13 @@ def _faults(cluster, workload):
     return missing + violations(workload, cluster.placements())
 
 
-async def _drain(contender, cluster, workload, blind, meanwhile):
+async def _drain(contender, cluster, workload, blind, meanwhile, variables):
     async with Traffic(cluster) as traffic, traffic.watch_bound_pods() as changes, asyncio.TaskGroup() as tasks:
         noise = meanwhile and tasks.create_task(meanwhile(traffic, workload))
         events_before, launch = await traffic.count_events(), time.monotonic()
         if contender == CEILING:
             tasks.create_task(blind(traffic, workload))
-        with launched(contender, cluster) as processes:
+        with launched(contender, cluster, variables.get(contender)) as processes:
             left, start = len(workload.pending), None
             async with asyncio.timeout(PATIENCE) as patience:
                 async for change, _ in changes:

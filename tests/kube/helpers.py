@@ -83,7 +83,7 @@ def account(cluster, role=None):
         cluster.create(thing(RBAC, "ClusterRoleBinding", name, subjects=subjects, roleRef=reference))
         spec = {
             "user": f"system:serviceaccount:default:{name}",
-            "resourceAttributes": {"verb": "get", "resource": "pods"},
+            "resourceAttributes": {"verb": "list", "resource": "pods"},
         }
         path = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
         cluster.wait_until(lambda: cluster.call("POST", path, {"spec": spec})["status"]["allowed"], "the role")
