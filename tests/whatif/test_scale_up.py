@@ -36,6 +36,10 @@ def test_each_template_is_sized_alone_after_the_cluster_has_taken_what_it_can():
     assert (len(result.fit_already), result.unhelped) == (4, {})
 
 
+def test_a_template_that_gives_no_number_of_pods_has_the_kubelets():
+    assert needed(pods(111, "1m"), SMALL | {"status": {"allocatable": {"cpu": "4"}}}) == {"small": 2}
+
+
 def test_large_pods_are_packed_first():
     assert needed([*pods(3, 1, "a"), *pods(3, 3, "b")], SMALL) == {"small": 3}
 

@@ -1,7 +1,7 @@
 """Which pods stay with their node, and what stops the others from being evicted. These are the autoscaler's rules."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from berth.api.node import Node
 from berth.api.surroundings import PodDisruptionBudget
@@ -63,20 +63,20 @@ class Evictions:
                 return why
         return None
 
-    def spend(self, pod: PodInfo, units: int = 1) -> None:
-        """Count the pod as evicted. -1 takes that back."""
-        if not self._gradual:
+    def spend(self, pods: Iterable[PodInfo], units: int = 1) -> None:
+        """Count the pods as evicted. -1 takes that back."""
+        for pod in () if self._gradual else pods:
             for key in self._budgets.selecting(pod):
                 self._spent[key] += units
 
-    def spend_all(self, pods: Sequence[PodInfo]) -> str | None:
+    def spend_all(self, pods: Iterable[PodInfo]) -> str | None:
         """Of pods that may each be evicted alone, count all as evicted, or else none and say which is too many."""
-        for done, pod in enumerate(pods if self._budgets.selectors else ()):
+        covered = [] if self._gradual else list(filter(self._budgets.selecting, pods))
+        for done, pod in enumerate(covered):
             if why := self.blocker(pod):
-                for earlier in pods[:done]:
-                    self.spend(earlier, -1)
+                self.spend(covered[:done], -1)
                 return f"pod {pod.key}: {why}"
-            self.spend(pod)
+            self.spend([pod])
         return None
 
     def _blockers(self, pod: PodInfo) -> Iterator[tuple[Blocker, str]]:

@@ -11,6 +11,9 @@ from berth.whatif.moving import Mover, hardest_first
 from berth.whatif.placer import Placer
 from berth.whatif.sandbox import Sandbox
 
+MOST_SCORED = 5000
+"""When more pods than this move, only the resource score ranks their nodes. Every filter still runs."""
+
 
 @dataclass
 class Drain:
@@ -50,9 +53,9 @@ def drain(sandbox: Sandbox, nodes: Sequence[str], ignored: Collection[Blocker] =
             if pod.terminating:
                 cluster.remove_pod(pod.key)
         else:
-            evictions.spend(pod)
+            evictions.spend([pod])
             leaving.append(pod)
-    mover = Mover(sandbox)
+    mover = Mover(sandbox, by_resources=len(leaving) > MOST_SCORED)
     mover.cordon(nodes)
     mover.closed[[cluster.nodes.slots[node] for node in nodes]] = True
     unplaced = mover.move(leaving)

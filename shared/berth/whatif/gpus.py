@@ -12,7 +12,7 @@ from berth.state.requests import Amounts
 
 
 def is_gpu(resource: str) -> bool:
-    """Such as `nvidia.com/gpu`, `nvidia.com/mig-1g.5gb`, `amd.com/gpu` or `gpu.intel.com/i915`, but not their memory."""
+    """Such as `nvidia.com/gpu`, `nvidia.com/mig-1g.5gb` or `gpu.intel.com/i915`, but not their memory."""
     name = resource.lower()
     is_a_share = any(part in name for part in ("mem", "core"))
     return "/" in name and not is_a_share and ("gpu" in name or name.startswith("nvidia.com/mig-"))

@@ -10,6 +10,7 @@ from berth.api.storage import PersistentVolumeClaim
 from berth.api.taints import Taint
 from berth.planner.placing import best_slot
 from berth.plugins.interface import Plugin, Rejection
+from berth.plugins.node_resources_fit import NodeResourcesFit
 from berth.plugins.profile import Profile
 from berth.plugins.storage.claims import waits_for_pod
 from berth.state.arrays import Mask, Nodes
@@ -36,14 +37,15 @@ class _Emptying(Plugin):
 class Mover:
     """No node may come or go while it is in use."""
 
-    def __init__(self, sandbox: Sandbox, choose: Choice = best_slot) -> None:
+    def __init__(self, sandbox: Sandbox, choose: Choice = best_slot, by_resources: bool = False) -> None:
         self._cluster = sandbox.cluster
         self.closed: Mask = np.zeros(len(sandbox.cluster.nodes), bool)
         """By slot, the nodes that take no pod."""
         emptying, profiles = _Emptying(self.closed), sandbox.profiles
 
         def closing(profile: Profile) -> Profile:
-            return replace(profile, filters=(emptying, *profile.filters))
+            scorers = (each for each in profile.scorers if not by_resources or isinstance(each[0], NodeResourcesFit))
+            return replace(profile, filters=(emptying, *profile.filters), scorers=tuple(scorers))
 
         by_name = {name: closing(profile) for name, profile in profiles.by_name.items()}
         self.placer = Placer(sandbox, choose, replace(profiles, by_name=by_name, fallback=closing(profiles.fallback)))

@@ -7,7 +7,7 @@ from functools import cached_property
 from berth.api.manifests import Workload
 from berth.api.meta import HOSTNAME, ZONE, ApiObject, ObjectMeta
 from berth.api.node import Node
-from berth.api.quantity import CPU, MEMORY, amounts
+from berth.api.quantity import CPU, MEMORY, PODS, amounts
 from berth.api.storage import CSINode
 from berth.api.taints import tolerated
 from berth.errors import InputError
@@ -39,6 +39,7 @@ _PASSING_TAINTS = (
     "status-taint.cluster-autoscaler.kubernetes.io/",
 )
 _MOST_GROUPS = 100
+_KUBELETS_MOST_PODS = "110"
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,8 @@ class Templates:
         """From a Node that is not in the cluster."""
         if not node.allocatable:
             raise InputError(f"node template {node.key} has no status.allocatable")
-        node = _as_new(node)
+        offered = {PODS: _KUBELETS_MOST_PODS} | node.allocatable
+        node = _as_new(node.model_copy(update={"status": node.status.model_copy(update={"allocatable": offered})}))
         samples = [pod for pod in self._samples if _runs_on(pod, node)]
         return NodeTemplate(node.key, node, self._daemons(node, samples), drivers)
 

@@ -23,6 +23,7 @@ class Placer:
     def __init__(self, sandbox: Sandbox, choose: Choice = best_slot, profiles: Profiles | None = None) -> None:
         self._sandbox, self._choose = sandbox, choose
         self._cluster, self._profiles = sandbox.cluster, profiles or sandbox.profiles
+        self._refused: tuple[int, PodInfo, str] | None = None
 
     def units(self, pods: Iterable[PodInfo]) -> tuple[list[Unit], Reasons]:
         return units_of(pods, self._sandbox.forest, self._profiles)
@@ -31,10 +32,14 @@ class Placer:
         """Place it if it fits. A gang's members beyond its minimum may be left over."""
         if isinstance(unit, Tree):
             return self._place_tree(unit)
+        # Until something changes, a replica of the pod that was just refused gets its answer.
+        if (last := self._refused) and last[0] == self._cluster.version and _are_twins(last[1], unit):
+            return {unit.key: last[2]}
         profile = self._profiles.of(unit)
         verdict = judge(unit, profile, self._cluster)
         if not verdict.fits:
-            return {unit.key: verdict.message()}
+            self._refused = (self._cluster.version, unit, verdict.message())
+            return {unit.key: self._refused[2]}
         slot = self._choose(verdict, profile, self._cluster)
         self._sandbox.put(unit, placement_on(unit, profile, self._cluster, slot))
         return {}
@@ -67,3 +72,8 @@ class Placer:
                     return refused
             units = list(again)
         return reasons
+
+
+def _are_twins(left: PodInfo, right: PodInfo) -> bool:
+    is_plain = not (left.claims or left.nominated or right.nominated)
+    return is_plain and left.scheduler_name == right.scheduler_name and left.schedules_like(right)

@@ -143,7 +143,12 @@ def merged(pods: Iterator[PodInfo], counts: Integers, cluster: Cluster) -> Itera
         if (times := int(counts[slot])) not in shapes:
             asked = {resource: format_amount(resource, each * times) for resource, each in pod.shape.requests.real}
             container = Container(resources=Resources(requests=asked))
-            alone = {"containers": (container,), "init_containers": (), "resources": None, "overhead": {}}
+            alone: dict[str, object] = {
+                "containers": (container,),
+                "init_containers": (),
+                "resources": None,
+                "overhead": {},
+            }
             shapes[times] = Shape.of(pod.namespace, pod.shape.spec.model_copy(update=alone))
         yield replace(pod, shape=shapes[times], node=cluster.nodes.names[slot])
 

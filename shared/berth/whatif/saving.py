@@ -10,7 +10,7 @@ from berth.api.groups import MEMBERSHIP_ANNOTATIONS
 from berth.api.kinds import KINDS
 from berth.api.manifests import Manifests
 from berth.api.manifests.claims import DEFAULT_CLASS_MARKS
-from berth.api.manifests.models import DAEMON_SETS, POLICY_KINDS
+from berth.api.manifests.models import DAEMON_SETS, PODS_LISTED, POLICY_KINDS
 from berth.api.manifests.workload import COMPLETION_INDEX
 from berth.api.meta import ApiObject
 from berth.api.surroundings import PodDisruptionBudget
@@ -19,7 +19,12 @@ from berth.whatif import blockers
 
 UNREADABLE_GATE = "scheduling.berth.dev/unreadable"
 
-_READ = STORAGE_ANNOTATIONS | MEMBERSHIP_ANNOTATIONS | blockers.ANNOTATIONS | {*DEFAULT_CLASS_MARKS, COMPLETION_INDEX}
+_READ = (
+    STORAGE_ANNOTATIONS
+    | MEMBERSHIP_ANNOTATIONS
+    | blockers.ANNOTATIONS
+    | {*DEFAULT_CLASS_MARKS, COMPLETION_INDEX, PODS_LISTED}
+)
 _POD_CONDITIONS = frozenset({"Ready", "DisruptionTarget", "PodResizePending"})
 
 Json = dict[str, Any]

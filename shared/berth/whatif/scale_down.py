@@ -129,8 +129,7 @@ class _Search:
         if why := self._evictions.spend_all(running):
             return why
         if why := self._move(name, pods):
-            for pod in running:
-                self._evictions.spend(pod, -1)
+            self._evictions.spend(running, -1)
             return why
         self._result.remove.append(name)
         self._uncordoned.append(name)
@@ -142,17 +141,25 @@ class _Search:
         return None
 
     def _move(self, name: str, pods: list[PodInfo]) -> str | None:
+        """A cordon empties every cache that is derived from nodes, so it is set only where it can change the answer.
+
+        Only a spread constraint that honours taints can tell, and but for `minDomains` a cordon only eases it.
+        """
+        rules = [each for pod in pods for each in pod.shape.spec.topology_spread_constraints]
+        telling = [each for each in rules if each.node_taints_policy == "Honor"]
+        if not any(each.min_domains for each in telling):
+            why = self._try(name, pods, cordon=False)
+            if why is None or not telling:
+                return why
+        self._mover.cordon(self._uncordoned)
+        self._uncordoned.clear()
+        return self._try(name, pods, cordon=True)
+
+    def _try(self, name: str, pods: list[PodInfo], cordon: bool) -> str | None:
         cluster, mover = self._cluster, self._mover
-        # A change to a node empties every cache that is derived from nodes, so only a pod that can tell pays for one.
-        sees_cordons = any(
-            each.node_taints_policy == "Honor" for pod in pods for each in pod.shape.spec.topology_spread_constraints
-        )
-        if sees_cordons:
-            mover.cordon(self._uncordoned)
-            self._uncordoned.clear()
         slot = cluster.nodes.slots[name]
         cluster.fork()
-        mover.cordon([name] if sees_cordons else [])
+        mover.cordon([name] if cordon else [])
         mover.closed[slot] = True
         if unplaced := mover.move(pods, all_or_none=True):
             cluster.revert()

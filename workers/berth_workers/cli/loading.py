@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 from berth.api.kinds import KINDS
 from berth.api.manifests import Manifests, manifests_of, read_documents
-from berth.api.manifests.models import DAEMON_SETS, POLICY_KINDS
+from berth.api.manifests.entries import with_metadata
+from berth.api.manifests.models import DAEMON_SETS, PODS_LISTED, POLICY_KINDS, DaemonSet
 from berth.api.manifests.reading import collector_paused
+from berth.api.meta import ApiObject
 from berth.errors import InputError
 from berth.plugins.config import load_profiles
 from berth.plugins.profile import Profiles
@@ -51,7 +53,7 @@ def load(
 
             kinds = (*KINDS, *POLICY_KINDS, DAEMON_SETS) if files or templates else KINDS
             listing = list_cluster(kubeconfig, context, kinds)
-            manifests, unreadable = manifests_of(chain(listing.objects, documents)), listing.unreadable
+            manifests, unreadable = manifests_of(chain(map(_as_listed, listing.objects), documents)), listing.unreadable
         kept = profiles.annotations | annotations
         records = [to_record(obj, kept) for obj in manifests.objects]
         # All of this lives until the command ends, so the collector need never walk it.
@@ -61,6 +63,13 @@ def load(
     if unreadable:
         records = [_marked(record, unreadable) for record in records]
     return Loaded(records, profiles, manifests)
+
+
+def _as_listed(obj: ApiObject) -> ApiObject:
+    """Whether or not DaemonSets are read, the cluster's own nodes have just the pods that it shows."""
+    if type(obj) is DaemonSet:
+        return with_metadata(obj, annotations=obj.metadata.annotations | {PODS_LISTED: "true"})
+    return obj
 
 
 def _marked(record: Resource, unreadable: dict[tuple[str, str], str]) -> Resource:

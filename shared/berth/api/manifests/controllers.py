@@ -7,6 +7,7 @@ from itertools import count, islice
 
 from berth.api.manifests import limits
 from berth.api.manifests.entries import with_metadata
+from berth.api.manifests.models import PODS_LISTED
 from berth.api.manifests.workload import COMPLETION_INDEX, REVISION_HASH, TEMPLATE_HASH, Workload
 from berth.api.meta import ApiObject
 from berth.api.node import Node
@@ -171,6 +172,8 @@ class Controllers:
 
     def _daemons(self, workload: Workload, present: list[Pod]) -> list[Pod]:
         served = {_node_meant_for(pod) for pod in present}
+        if PODS_LISTED in workload.metadata.annotations and not workload.entry.applied:
+            served.update(node.metadata.name for node in self._nodes if node.metadata.uid)
         nodes = [node for node in self._nodes if node.metadata.name not in served and workload.runs_on(node)]
         self._reserve(workload, len(nodes))
         made = []

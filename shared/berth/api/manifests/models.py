@@ -12,6 +12,9 @@ from berth.api.selectors import LabelSelector
 from berth.api.storage import ClaimSpec
 from berth.api.taints import Toleration
 
+PODS_LISTED = "scheduling.berth.dev/pods-listed"
+"""On a DaemonSet that was listed together with its pods and nodes, so that none of those nodes awaits a pod."""
+
 Count = Annotated[int, Field(ge=0, lt=2**31)]
 
 

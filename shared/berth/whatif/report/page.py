@@ -12,7 +12,9 @@ from berth.api.quantity import CPU, MEMORY, STORAGE
 from berth.whatif.gangs import Standing
 from berth.whatif.report.usage import Comparison, NodeUse
 
-_NODE_COUNTS = re.compile(r"(?<=, )\d+ ")
+_COUNTED = re.compile(r"0/\d+ nodes are available: (.*)\.$")
+_NODE_COUNT = re.compile(r"(?:^|, )\d+ ")
+_BUDGET = re.compile(r"disruption budget \S+ allows (?:no disruption|only \d+ at once, and that is used up)")
 
 
 class Table(NamedTuple):
@@ -40,18 +42,17 @@ class Report:
 
 
 def by_reason(pending: Mapping[str, str]) -> list[tuple[str, list[str]]]:
-    """The largest group first. Messages that differ only in their counts of nodes give one reason."""
-    messages: dict[str, list[str]] = {}
-    for pod, message in pending.items():
-        messages.setdefault(message, []).append(pod)
+    """The largest group first. Messages that differ only in counts of nodes, or in a budget, give one reason."""
+    reasons = {message: _reason(message) for message in set(pending.values())}
     groups: dict[str, list[str]] = {}
-    for message, pods in messages.items():
-        head, counted, tail = message.partition(" nodes are available: ")
-        if counted:
-            reasons = sorted(_NODE_COUNTS.sub("", f", {tail.removesuffix('.')}")[2:].split(", "))
-            message = re.sub(r"0/\d+$", "", head) + ", ".join(reasons)
-        groups.setdefault(message, []).extend(pods)
+    for pod, message in pending.items():
+        groups.setdefault(reasons[message], []).append(pod)
     return sorted(groups.items(), key=lambda group: (-len(group[1]), group[0]))
+
+
+def _reason(message: str) -> str:
+    message = _BUDGET.sub("its disruption budget is used up", message)
+    return _COUNTED.sub(lambda found: ", ".join(sorted(filter(None, _NODE_COUNT.split(found[1])))), message)
 
 
 def _amount(amount: int, resource: str) -> str:

@@ -81,7 +81,10 @@ function nodeTable() {
   const use = (resource) => ({
     title: resource.name,
     value: (node) => share(resource, "after", node) ?? -1,
-    cell: (node) => element("td", { className: "use" }, change(resource, node), ...MOMENTS.map((moment) => bar(share(resource, moment, node), moment))),
+    cell(node) {
+      const bars = MOMENTS.map((moment) => bar(share(resource, moment, node), moment));
+      return element("td", { className: "use" }, ...(resource.allocatable[node] ? [change(resource, node), ...bars] : []));
+    },
   });
   const columns = [
     { title: "Node", value: (node) => nodes.names[node] },
