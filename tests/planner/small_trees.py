@@ -3,7 +3,10 @@
 import random
 from dataclasses import dataclass, field
 from itertools import combinations, product
+from typing import NamedTuple
 
+from berth.plugins.config import default_profiles
+from berth.whatif.simulate import simulate
 from tests.support import builders
 from tests.support.gangs import BLOCK, RACK, composite, group, member
 
@@ -181,3 +184,23 @@ def upstream_finds(case):
         return -sum(one.cpu for one in here) / machine.cpu - sum(one.memory for one in here) / machine.memory
 
     return bool(place(case.root, case.machines, {}))
+
+
+class Tally(NamedTuple):
+    feasible: int
+    found: int
+    found_by_upstream: int
+
+
+def compare(seeds):
+    """Fails on an invalid answer. A valid one proves its tree feasible, so only the others are searched in full."""
+    feasible = found = upstream = 0
+    profiles = default_profiles()
+    for seed in seeds:
+        case = random_case(seed)
+        placements = simulate(builders.records(*case.objects()), profiles).placements
+        assert is_valid(case, placements), f"seed {seed}"
+        feasible += bool(placements) or is_feasible(case)
+        found += bool(placements)
+        upstream += upstream_finds(case)
+    return Tally(feasible, found, upstream)

@@ -1,7 +1,7 @@
 """Runs a profile's filters for one pod, and says why nodes were rejected."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -155,25 +155,56 @@ def nominated_among(pod: PodInfo, cluster: Cluster, nodes: Nodes) -> Mask:
 
 
 def _leave_nominees_alone(verdict: Verdict, profile: Profile, cluster: Cluster) -> None:
-    """A pod must also pass with a node's nominees in place. Their requests are counted already; this is the rest."""
-    pod = verdict.pod
-    couples = profile.couples(pod)
-    added: dict[tuple[Plugin, str], Rejection] = {}
-    for index in np.flatnonzero(verdict.feasible & nominated_among(pod, cluster, verdict.nodes)).tolist():
+    """A pod must also pass with a node's nominees in place. Their requests are counted already; this is the rest.
+
+    Where it fails so, that failure is the node's reason.
+    """
+    pod, failures = verdict.pod, []
+    for index in np.flatnonzero(_swayed_by_nominees(verdict, profile, cluster)).tolist():
         slot = slot_at(verdict.nodes, index)
         node = cluster.nodes.names[slot]
-        nominees = cluster.nominees.ahead_of(pod, node)
-        if not couples and not any(map(profile.couples, nominees)):
-            continue
         with cluster.trial():
-            for nominee in nominees:
+            for nominee in cluster.nominees.ahead_of(pod, node):
                 cluster.apply(replace(nominee, node=node, nominated=""))
-            failures = list(_filter(pod, profile, cluster, one(slot)).first_failures())
-        for plugin, failure in failures:
-            blank = Rejection(failure.reason, np.zeros(len(verdict.feasible), bool), bool(np.all(failure.curable)))
-            added.setdefault((plugin, failure.reason), blank).nodes[index] = True
-            verdict.feasible[index] = False
-    verdict.rejections += [(plugin, rejection) for (plugin, _), rejection in added.items()]
+            rejections = _filter(pod, profile, cluster, one(slot)).rejections
+        failures += [(index, plugin, rejection) for plugin, rejection in rejections if rejection.nodes[0]]
+    if not failures:
+        return
+    untouched = np.ones(len(verdict.feasible), bool)
+    untouched[[index for index, _, _ in failures]] = False
+    verdict.feasible &= untouched
+    rejections = [(plugin, each._replace(nodes=each.nodes & untouched)) for plugin, each in verdict.rejections]
+    by_reason = {(plugin, each.reason): each for plugin, each in rejections}
+    for index, plugin, failure in failures:
+        if (plugin, failure.reason) not in by_reason:
+            added = Rejection(failure.reason, np.zeros_like(untouched), bool(np.all(failure.curable)))
+            rejections.append((plugin, by_reason.setdefault((plugin, failure.reason), added)))
+        by_reason[plugin, failure.reason].nodes[index] = True
+    verdict.rejections = sorted(rejections, key=lambda each: profile.filters.index(each[0]))
+
+
+def _swayed_by_nominees(verdict: Verdict, profile: Profile, cluster: Cluster) -> Mask:
+    """The nodes with a nominee that some filter heeds, and that no filter before that one has rejected."""
+    pod, swayed = verdict.pod, np.zeros(len(verdict.feasible), bool)
+    if len(swayed) == 1:
+        slot = slot_at(verdict.nodes, 0)
+        sorts: list[tuple[PodInfo, Iterable[int]]] = [
+            (each, (slot,)) for each in cluster.nominees.ahead_of(pod, cluster.nodes.names[slot])
+        ]
+    else:
+        sorts = list(cluster.nominees.sorts_ahead_of(pod))
+    if not sorts:
+        return swayed
+    in_play = nominated_among(pod, cluster, verdict.nodes)
+    for plugin in profile.filters:
+        if plugin in profile.couplers and in_play.any():
+            heeded = np.zeros(len(cluster.nodes), bool)
+            heeded[[slot for sample, slots in sorts if plugin.heeds(pod, sample, cluster) for slot in slots]] = True
+            swayed |= in_play & heeded[verdict.nodes]
+        for by, rejection in verdict.rejections:
+            if by is plugin:
+                in_play &= ~rejection.nodes
+    return swayed
 
 
 def feasible_slots(verdict: Verdict) -> list[int]:

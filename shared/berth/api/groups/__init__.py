@@ -50,7 +50,8 @@ def membership(pod: Pod) -> tuple[str, str]:
     if name := meta.labels.get(COSCHEDULING_LABEL, ""):
         return CoschedulingPodGroup.key_for(meta.namespace, name), ""
     for annotation in GROUP_ANNOTATIONS:
-        if name := meta.annotations.get(annotation, ""):
+        # Some versions of Kubeflow Trainer set it as a label.
+        if name := meta.annotations.get(annotation) or meta.labels.get(annotation, ""):
             role = meta.annotations.get(ROLE_KEY) or meta.labels.get(ROLE_KEY, "")
             return VolcanoPodGroup.key_for(meta.namespace, name), role
     return "", ""

@@ -135,9 +135,9 @@ class GroupObject(ApiObject):
 
 def node_resources(quantities: ResourceList | None) -> Mapping[str, int]:
     """`minResources` may be written as a quota is. Limits and object counts take no room on a node."""
-    asked = amounts(quantities or {})
-    return {
-        name.removeprefix("requests."): amount
-        for name, amount in asked.items()
-        if amount and not name.startswith(("limits.", "count/")) and name != "requests.storage"
+    requests = {
+        name.removeprefix("requests."): quantity
+        for name, quantity in (quantities or {}).items()
+        if not name.startswith(("limits.", "count/")) and name != "requests.storage"
     }
+    return {name: amount for name, amount in amounts(requests).items() if amount}

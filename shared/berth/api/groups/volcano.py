@@ -48,12 +48,16 @@ class VolcanoPodGroup(GroupObject):
     def rules(self) -> dict[str, Any]:
         spec = self.spec
         roles = {role: count for role, count in (spec.min_task_member or {}).items() if count}
+        # An elastic Volcano Job lists every task's full size here. Volcano then goes by `minMember` alone.
+        elastic = 0 < spec.min_member < sum(roles.values())
+        roles = {} if elastic else roles
         topology_mode = spec.network_topology.mode if spec.network_topology else None
         lacking = {
             "spec.networkTopology": topology_mode not in (None, "soft"),
             "spec.subGroupPolicy": spec.sub_group_policy,
         }
         unread = {
+            "a minTaskMember whose sum exceeds minMember": elastic,
             f"queue {spec.queue}": spec.queue not in ("", "default"),
             f"the group's priority class {spec.priority_class_name}": spec.priority_class_name,
             "the soft networkTopology": topology_mode == "soft",

@@ -27,7 +27,7 @@ def sort_members(pods: Sequence[PodInfo], profiles: Profiles, cluster: Cluster) 
     holders = cluster.index(TermHolders)
     sorts: dict[Hashable, list[PodInfo]] = {}
     for pod in pods:
-        selected_by = frozenset(term for term, _, _ in holders.matching(pod) if term.weight is None)
+        selected_by = frozenset(term for term, _ in holders.matching(pod) if term.weight is None)
         labels = tuple(map(pod.labels.get, read)), selected_by, frozenset(pod.annotations.items())
         sorts.setdefault((pod.shape, pod.priority, pod.pinned, pod.claims, pod.unreadable, labels), []).append(pod)
     return list(sorts.values())
