@@ -9,6 +9,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from tests.support.builders import listing, node
+
 CLUSTERS = 100
 REGIONS = 8
 
@@ -78,11 +80,19 @@ def write_input(path, bindings, clusters):
     path.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
 
 
-def measure(bindings, clusters):
+def write_members(folder, clusters, nodes):
+    for number in range(clusters if nodes else 0):
+        path = Path(folder, f"member-{number}.json")
+        path.write_text(json.dumps(listing(node(f"n{at}", 64, "256Gi") for at in range(nodes))))
+        yield f"--member={path.stem}={path}"
+
+
+def measure(bindings, clusters, nodes=0):
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder, "input.json")
         write_input(source, bindings, clusters)
         command = [sys.executable, "-m", "berth_workers", "divide", "-f", str(source), "-o", "json"]
+        command += write_members(folder, clusters, nodes)
         before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
         printed = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
         elapsed, after = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -100,3 +110,6 @@ def main(small: bool) -> None:
     usual = measure(bindings, CLUSTERS)
     ratio = measure(10 * bindings, CLUSTERS) / usual
     print(f"Ten times the bindings took {ratio:.1f} times as long (the target is at most 12).")
+    nodes = 100 if small else 1000
+    print(f"With --member, and {nodes:,} nodes in each cluster:")
+    measure(bindings // 10, 10, nodes)

@@ -132,6 +132,12 @@ def test_members_are_judged_by_their_nodes(run, saved):  # karmada#521
     assert "has no room: 0/10 nodes are available: 10 Insufficient cpu." in run(objects, *members).out
 
 
+def test_the_example_member_has_less_room_than_its_summary(run):
+    member = f"frankfurt={EXAMPLES.with_name('members') / 'frankfurt.yaml'}"
+    web = items(run(EXAMPLES, "--member", member, "-o", "json"))[1]
+    assert web["spec"]["clusters"] == [{"name": "dublin", "replicas": 5}, {"name": "frankfurt", "replicas": 7}]
+
+
 def test_members_alone_make_a_fleet_and_may_come_in_several_files(run, saved):
     nodes, pods = saved("nodes.json", node("n", 8)), saved("pods.json", pod("p", 5, node="n"))
     printed = run(

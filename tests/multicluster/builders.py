@@ -5,6 +5,7 @@ from berth.multicluster.divider import Divider
 from berth.multicluster.estimator import SummaryEstimator
 from berth.multicluster.offline import read_inputs
 from berth.multicluster.rounding import RULES
+from tests.support.builders import thing
 
 DYNAMIC = {"replicaSchedulingType": "Divided", "weightPreference": {"dynamicWeight": "AvailableReplicas"}}
 AGGREGATED = {"replicaSchedulingType": "Divided", "replicaDivisionPreference": "Aggregated"}
@@ -90,3 +91,19 @@ def claimed(obj):
     """The binding as a policy that names Berth leaves it."""
     meta = {"labels": {"propagationpolicy.karmada.io/permanent-id": "policy"}, "creationTimestamp": EARLIER}
     return obj | {"metadata": meta | obj["metadata"], "spec": {"schedulerName": "berth"} | obj["spec"]}
+
+
+def _crd(kind, api_version, scope):
+    group, version = api_version.split("/")
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    served = {"name": version, "served": True, "storage": True, "schema": schema, "subresources": {"status": {}}}
+    plural = f"{kind.lower()}s"
+    spec = {"group": group, "names": {"kind": kind, "plural": plural}, "scope": scope, "versions": [served]}
+    return thing("apiextensions.k8s.io/v1", "CustomResourceDefinition", f"{plural}.{group}", spec=spec)
+
+
+def install_crds(server):
+    """Small stand-ins for Karmada's."""
+    server.install_crd(_crd("Cluster", "cluster.karmada.io/v1alpha1", "Cluster"))
+    server.install_crd(_crd("ResourceBinding", "work.karmada.io/v1alpha2", "Namespaced"))
+    server.install_crd(_crd("ClusterResourceBinding", "work.karmada.io/v1alpha2", "Cluster"))

@@ -95,6 +95,24 @@ def test_room_goes_by_priority_and_then_age():
         assert (plane.settle(BACKOFF).shares(name), plane.totals()) == ({"a": 1}, {"a": cpu})
 
 
+def test_a_binding_that_has_failed_often_keeps_its_turn():
+    plane = Plane(cluster("a", 0), binding(1, spec={"schedulePriority": {"priority": 5}})).settle()
+    for memory in range(1, 6):
+        plane.report("a", allocatable={"memory": str(memory)})
+        plane.settle(BACKOFF if memory < 5 else 0)
+    plane.create(binding(1, name="newcomer"))
+    plane.settle(2).report("a", allocatable={"cpu": "1"})
+    assert plane.settle().totals() == plane.shares() == {"a": 1}
+
+
+def test_frequent_summaries_cause_one_round_of_retries_a_second():
+    plane = Plane(cluster("a", 0), binding(1)).settle()
+    for memory in range(1, 101):
+        plane.report("a", allocatable={"memory": str(memory)})
+        plane.settle(0.125)
+    assert plane.owner.outcomes == {"Unschedulable": 14}
+
+
 def test_a_parked_binding_wakes_only_for_what_may_help():
     nowhere = binding(1, name="nowhere", clusterAffinity={"labelSelector": {"matchLabels": {"new": "yes"}}})
     plane = Plane(cluster("a", 4), binding(9), nowhere).settle(60)
@@ -158,6 +176,23 @@ def test_a_promise_ends_once_the_summary_must_know(report, lasts):
     plane.edit("web", status={"aggregatedStatus": [{"clusterName": "a", **report}]})
     assert plane.settle(lasts - 1).shares("z") == {}
     assert plane.settle(BACKOFF).shares("z") == {"a": 1}
+
+
+@pytest.mark.parametrize(("age", "promised"), [(1, 10), (SUMMARY_LAG, 3), (LONGEST_PROMISE, 0)])
+def test_a_successor_counts_what_may_not_be_shown_yet(age, promised):
+    plane = Plane(cluster("a"), binding(10)).settle()
+    plane.edit("web", status={"aggregatedStatus": [{"clusterName": "a", "status": {"replicas": 7}}]})
+    plane.settle(age).restart()
+    assert plane.owner.clusters.promises.replicas == promised
+
+
+def test_a_successor_finishes_a_half_written_result():
+    plane = Plane(cluster("a", 2), binding(2), binding(1, name="z"))
+    plane.advance()
+    plane.edit("web", **plane.orders[0].main)
+    plane.orders.clear()
+    plane.restart()
+    assert (plane.settle().reason(), plane.totals()) == ("Success", {"a": 2})
 
 
 def test_room_that_was_only_promised_is_handed_on():

@@ -68,6 +68,11 @@ def test_the_binding_carries_what_the_pod_needs():
     }
 
 
+def test_a_pod_that_asks_for_nothing_leaves_no_requirements():
+    (entry,) = read(workload(containers=[{"name": "main"}]), policy("a"), binding(1, name="web-deployment")).entries
+    assert "replicaRequirements" not in entry.content["spec"]
+
+
 def test_an_existing_binding_is_scaled_from_what_it_holds():
     existing = binding(3, held={"a": 3}, name="web-deployment")
     assert shares(cluster("a", 1), workload(), policy("a"), existing) == {"a": 4}

@@ -107,12 +107,15 @@ def binding_for(
     binding = merged(existing, skeleton)
     if meta.creation_timestamp and not existing:
         binding["metadata"] |= meta.model_dump(mode="json", include={"creation_timestamp"})
-    binding["spec"]["replicaRequirements"] = _requirements(workload)
+    binding["spec"].pop("replicaRequirements", None)
+    if requirements := _requirements(workload):
+        binding["spec"]["replicaRequirements"] = requirements
     binding["spec"]["placement"] = policy.spec.placement.model_dump(mode="json", exclude_unset=True)
     return binding
 
 
 def _requirements(workload: Workload) -> dict[str, Any]:
+    """Empty for a pod that asks for nothing and may go to any node."""
     pod = workload.spec.template.spec
     required = pod.affinity.node_affinity.required if pod.affinity and pod.affinity.node_affinity else None
     claim = {
@@ -126,7 +129,7 @@ def _requirements(workload: Workload) -> dict[str, Any]:
         "nodeClaim": _without_empty(claim),
         "priorityClassName": pod.priority_class_name,
     }
-    return _without_empty(requirements)
+    return _without_empty(requirements) if requirements["resourceRequest"] or requirements["nodeClaim"] else {}
 
 
 def _without_empty(fields: Mapping[str, Any]) -> dict[str, Any]:

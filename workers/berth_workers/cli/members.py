@@ -45,7 +45,10 @@ def _load(name: str, paths: list[Path], config: Path | None) -> "Member":
         raise InputError(f"--member {name}: {' and '.join(map(str, kubeconfigs))} are both kubeconfigs")
     kubeconfig, content = next(iter(kubeconfigs.items()), (None, {}))
     files = [path for path in paths if path != kubeconfig]
-    member = Member(*load(files, config, kubeconfig, context=_context_for(name, content), templates=True))
+    loaded = load(files, config, kubeconfig, context=_context_for(name, content), templates=True)
+    for each in loaded.manifests.unexpanded:
+        terminal.note(f"The room of {name} does not allow for {each.title}: {each.reason}.")
+    member = Member(*loaded)
     if not member.nodes:
         terminal.note(f"The member {name} has no nodes, and so no room.")
     return member

@@ -11,7 +11,7 @@ from berth.api.karmada import Binding
 from berth.multicluster.bindings import follows_the_fleet, is_ours, needs_division, was_divided
 from berth.multicluster.live import records
 from berth.multicluster.live.clusters import Clusters
-from berth.multicluster.live.waiting import CLUSTERS_CHANGED, MORE_ROOM, binding_queue, ticket_for, waits_for
+from berth.multicluster.live.waiting import CLUSTERS_CHANGED, MORE_ROOM, Rounds, binding_queue, ticket_for, waits_for
 from berth.multicluster.live.writes import Write, refusal_of
 from berth.multicluster.rounding import WEBSTER, Rules
 from berth.owner.deadlines import Deadlines
@@ -31,7 +31,7 @@ class BindingOwner:
         self.clusters = Clusters(rules)
         self.outcomes: Counter[str] = Counter()
         """Divisions by their reason, and writes that were `Stale` or `Refused`. Whoever exports them clears it."""
-        self._settings = settings
+        self._settings, self._rounds = settings, Rounds(self.queue, profiles)
         self._bindings: dict[str, Binding] = {}
         """Other schedulers' too, since their replicas take room."""
         self._writes: dict[str, Write] = {}
@@ -92,7 +92,7 @@ class BindingOwner:
 
     def next_wake(self) -> float | None:
         """When `advance` next has something to do, if no message comes first."""
-        times = [self.queue.next_wake(), *self.clusters.promises.wake_times()]
+        times = [self.queue.next_wake(), self._rounds.next, *self.clusters.promises.wake_times()]
         if not self.paused:
             times += self._overdue.next, self._now if self.queue.active_count and self._spare else None
         return min((time for time in times if time is not None), default=None)
@@ -151,13 +151,14 @@ class BindingOwner:
     def _wake(self) -> None:
         clusters = self.clusters
         if clusters.changed:
-            self.queue.notify(CLUSTERS_CHANGED, self._now)
+            self._rounds.ask(CLUSTERS_CHANGED)
             for key, binding in self._bindings.items():
                 if key not in self.queue and follows_the_fleet(binding, clusters.fleet):
                     self._offer(binding)
         elif clusters.grew:
-            self.queue.notify(MORE_ROOM, self._now)
+            self._rounds.ask(MORE_ROOM)
         clusters.changed = clusters.grew = False
+        self._rounds.tick(self._now)
 
     # Attempts.
 
