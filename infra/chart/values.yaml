@@ -11,6 +11,12 @@ config: {}
 # More variables for all four roles, such as BERTH_LOG_LEVEL or OTEL_EXPORTER_OTLP_ENDPOINT.
 env: {}
 
+karmada:
+  # Divide the replicas of Karmada's bindings, and grant what that needs in this cluster.
+  enabled: false
+  # For a control plane with an API server of its own: a Secret with its kubeconfig under the key `kubeconfig`.
+  kubeconfigSecret: ""
+
 roles:
   informer:
     replicas: 1

@@ -4,32 +4,23 @@ import json
 import subprocess
 import sys
 from collections import Counter
+from datetime import UTC, datetime
 
 import pytest
 import urllib3
 import yaml
 
 from berth.multicluster.bindings import APPLIED_PLACEMENT
+from berth_workers.programs import find
 from tests.multicluster import builders
 from tests.multicluster.builders import DUPLICATED, DYNAMIC, binding, claimed
-from tests.support.builders import listing, node, pod, thing
-from tests.support.processes import free_port, run_berth, wait_until
-
-
-def crd(kind, api_version, scope):
-    group, version = api_version.split("/")
-    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    served = {"name": version, "served": True, "storage": True, "schema": schema, "subresources": {"status": {}}}
-    plural = f"{kind.lower()}s"
-    spec = {"group": group, "names": {"kind": kind, "plural": plural}, "scope": scope, "versions": [served]}
-    return thing("apiextensions.k8s.io/v1", "CustomResourceDefinition", f"{plural}.{group}", spec=spec)
+from tests.support.builders import listing, namespace, node, pod, thing
+from tests.support.processes import ROOT, free_port, run, run_berth, wait_until
 
 
 @pytest.fixture
 def plane(cluster):
-    cluster.install_crd(crd("Cluster", "cluster.karmada.io/v1alpha1", "Cluster"))
-    cluster.install_crd(crd("ResourceBinding", "work.karmada.io/v1alpha2", "Namespaced"))
-    cluster.install_crd(crd("ClusterResourceBinding", "work.karmada.io/v1alpha2", "Cluster"))
+    builders.install_crds(cluster)
     return cluster
 
 
@@ -111,7 +102,7 @@ def test_a_burst_overfills_nothing_through_edits_a_pause_and_a_restart(plane, be
 
     plane.create_all([builders.cluster("a", 2), builders.cluster("b", 2)])
     live = "--kubeconfig", plane.kubeconfig
-    run = berth("run", "--karmada", *live)
+    first = berth("run", "--karmada", *live)
     add([0])
     wait_until(lambda: outcome(1, 1), "the first binding")
     add(range(1, 20))
@@ -121,16 +112,51 @@ def test_a_burst_overfills_nothing_through_edits_a_pause_and_a_restart(plane, be
     assert wait_until(lambda: outcome(4, 20), "four to fit") == {"a": 2, "b": 2}
 
     run_berth("pause", *live)
-    assert run.stop() == 0
+    assert first.stop() == 0
     add([20])
-    run = berth("run", "--karmada", *live)
-    run.wait_until(lambda: "scheduling is paused" in run.log(), "the pause")
+    second = berth("run", "--karmada", *live)
+    second.wait_until(lambda: "scheduling is paused" in second.log(), "the pause")
     assert reason(plane.get("ResourceBinding", "w20")) is None
     run_berth("resume", *live)
     assert wait_until(lambda: outcome(4, 21), "the successor's answer") == {"a": 2, "b": 2}
 
     report(plane, "a", allocatable={"cpu": "5"}, allocated={"cpu": "2"})
     assert wait_until(lambda: outcome(7, 21), "three more to fit") == {"a": 5, "b": 2}
+
+
+def test_the_chart_grants_each_role_its_part(plane, berth, redis_url, tmp_path):
+    def helm(*arguments):
+        env = {"KUBECONFIG": plane.kubeconfig, "KUBECACHEDIR": tmp_path, "HELM_CACHE_HOME": tmp_path}
+        return run(find("helm"), *arguments, "berth", ROOT / "infra/chart", env=env).stdout
+
+    assert "karmada" not in helm("template").lower()
+    apart = yaml.safe_load_all(helm("template", "--set", "karmada.enabled=true,karmada.kubeconfigSecret=plane"))
+    holders = {each["metadata"]["name"] for each in apart if each and "'secretName': 'plane'" in str(each)}
+    assert holders == {"berth-informer", "berth-queue-owner", "berth-binder"}
+
+    helm("install", "--set", "karmada.enabled=true")
+    plane.create_all([builders.cluster("a"), claimed(binding(2, spec={"schedulerName": ""}))])
+    for role in ("informer", "queue-owner", "binder"):
+        kubeconfig = plane.kubeconfig_for(plane.account_token(f"berth-{role}"))
+        env = {"BERTH_NAMESPACE": "default", "BERTH_SCHEDULER_NAME": "default-scheduler"}
+        berth(role, "--karmada", "--kubeconfig", kubeconfig, "--redis", redis_url, env=env)
+    becomes(plane, "web", {"a": 2})
+
+
+def test_it_does_not_share_a_name_with_karmadas_own_scheduler(plane, berth):
+    def renew_until_refused():
+        renewal = {"holderIdentity": "karmada", "renewTime": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"}
+        plane.patch("Lease", "karmada-scheduler", {"spec": renewal | {"leaseDurationSeconds": 15}}, "karmada-system")
+        return process and not process.running
+
+    plane.create(namespace("karmada-system"))
+    plane.create(thing("coordination.k8s.io/v1", "Lease", "karmada-scheduler", "karmada-system", spec={}))
+    process = None
+    renew_until_refused()
+    process = berth("run", "--karmada", "--kubeconfig", plane.kubeconfig, "--scheduler-name", "default-scheduler")
+    wait_until(renew_until_refused)
+    assert process.wait() == 2
+    assert "karmada-scheduler also serves default-scheduler" in process.log()
 
 
 def test_a_server_without_karmada_is_refused(fresh_cluster):

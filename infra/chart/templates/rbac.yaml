@@ -15,6 +15,10 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [csidrivers, csinodes, csistoragecapacities, storageclasses, volumeattachments]
     verbs: [list, watch]
+  {{- if .Values.karmada.enabled }}
+  - {apiGroups: [cluster.karmada.io], resources: [clusters], verbs: [list, watch]}
+  - {apiGroups: [work.karmada.io], resources: [clusterresourcebindings, resourcebindings], verbs: [list, watch]}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -26,7 +30,23 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [get, delete]}
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
   - {apiGroups: [""], resources: [persistentvolumeclaims, persistentvolumes], verbs: [get, patch]}
-{{- range $role := list "informer" "binder" }}
+  {{- if .Values.karmada.enabled }}
+  - apiGroups: [work.karmada.io]
+    resources: [clusterresourcebindings, clusterresourcebindings/status, resourcebindings, resourcebindings/status]
+    verbs: [patch]
+  {{- end }}
+{{- if .Values.karmada.enabled }}
+---
+# Before it answers to default-scheduler, the queue owner looks whether karmada-scheduler is running.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-queue-owner
+  labels: {{- include "berth.labels" . | nindent 4 }}
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [karmada-scheduler], verbs: [get]}
+{{- end }}
+{{- range $role := list "informer" "binder" (ternary "queue-owner" "" .Values.karmada.enabled) | compact }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

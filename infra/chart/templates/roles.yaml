@@ -60,6 +60,13 @@ spec:
             {{- if $.Values.config }}
             - {name: BERTH_CONFIG, value: /etc/berth/config.yaml}
             {{- end }}
+            {{- if $.Values.karmada.enabled }}
+            - {name: BERTH_KARMADA, value: "true"}
+            {{- end }}
+            {{- $plane := and $.Values.karmada.enabled (ne $role "filter") $.Values.karmada.kubeconfigSecret }}
+            {{- if $plane }}
+            - {name: BERTH_KUBECONFIG, value: /etc/karmada/kubeconfig}
+            {{- end }}
             {{- range $name, $value := $.Values.env }}
             - {name: {{ $name | quote }}, value: {{ $value | quote }}}
             {{- end }}
@@ -71,11 +78,17 @@ spec:
           securityContext: {{- include "berth.confinement" $ | nindent 12 }}
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
+            {{- if $plane }}
+            - {name: karmada, mountPath: /etc/karmada, readOnly: true}
+            {{- end }}
             {{- if $.Values.config }}
             - {name: config, mountPath: /etc/berth, readOnly: true}
             {{- end }}
       volumes:
         - {name: tmp, emptyDir: {medium: Memory, sizeLimit: 16Mi}}
+        {{- if $plane }}
+        - {name: karmada, secret: {secretName: {{ $plane | quote }}}}
+        {{- end }}
         {{- if $.Values.config }}
         - {name: config, configMap: {name: {{ $.Release.Name }}-config}}
         {{- end }}

@@ -47,14 +47,19 @@ async def run(settings: Settings, identity: str = "") -> None:
         return
     async with client.connect(settings.kubeconfig, settings.context) as kube:
         await check_server(kube)
-        rival = Rival(kube)
-        guarded = DEFAULT_SCHEDULER in scheduler_names(settings, profiles)
-        if guarded:
+        rivals = [Rival(kube)] if DEFAULT_SCHEDULER in scheduler_names(settings, profiles) else []
+        if rivals and settings.karmada:
+            rivals.append(Rival(kube, "karmada-scheduler", "karmada-system"))
+        for rival in rivals:
             await rival.refuse_if_active()
+
+        def objection() -> str:
+            return next(filter(None, (rival.objection for rival in rivals)), "")
+
         async with connect(settings, "queue-owner", profiles.fingerprint, identity) as bus:
-            epochs = _Epochs(Shell(bus, ClusterJournal(kube, settings), lambda: rival.objection), profiles)
+            epochs = _Epochs(Shell(bus, ClusterJournal(kube, settings), objection), profiles)
             leadership = Leadership(kube, settings, bus.presence.id, lambda: epochs.status)
-            await first_of(_lead_when_elected(leadership, epochs), *([rival.watch()] if guarded else []))
+            await first_of(_lead_when_elected(leadership, epochs), *(rival.watch() for rival in rivals))
 
 
 def scheduler_names(settings: Settings, profiles: Profiles) -> frozenset[str]:

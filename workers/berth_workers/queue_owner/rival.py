@@ -18,17 +18,17 @@ _LONG_AGO = timedelta(minutes=10)
 
 
 class Rival:
-    def __init__(self, kube: KubeClient) -> None:
-        self._stored = Stored(kube, "leases", GROUP, "kube-system", "kube-scheduler")
+    def __init__(self, kube: KubeClient, name: str = "kube-scheduler", namespace: str = "kube-system") -> None:
+        self._name, self._stored = name, Stored(kube, "leases", GROUP, namespace, name)
         self._sighting = Sighting()
 
     @property
     def objection(self) -> str:
-        """Why nothing may be scheduled; empty if kube-scheduler is not at work."""
+        """Why nothing may be scheduled; empty if the rival is not at work."""
         renewed = self._sighting.spec.get("renewTime")
         if not self._sighting.holder or not renewed or datetime.now(UTC) - datetime.fromisoformat(renewed) > _LONG_AGO:
             return ""
-        return f"kube-scheduler also serves default-scheduler (it is renewing the {self._stored.title})"
+        return f"{self._name} also serves default-scheduler (it is renewing the {self._stored.title})"
 
     async def refuse_if_active(self) -> None:
         self._sighting.see(await self._stored.read())
