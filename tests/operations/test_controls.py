@@ -19,7 +19,7 @@ def bound(cluster, prefix):
     return sum(key.startswith(f"default/{prefix}") for key in cluster.placements())
 
 
-def test_no_preemption_evicts_nothing_and_the_cap_evicts_no_more_than_it_says(cluster, berth):
+def test_no_preemption_evicts_nothing_and_the_cap_evicts_no_more_than_it_says(cluster, redis_server, berth):
     def messages():
         return [(cluster.scheduled_condition(f"urgent-{i}") or {}).get("message", "") for i in range(3)]
 
@@ -29,10 +29,17 @@ def test_no_preemption_evicts_nothing_and_the_cap_evicts_no_more_than_it_says(cl
     assert run.stop() == 0
     assert (bound(cluster, "low"), bound(cluster, "urgent")) == (3, 0)
 
-    berth("run", "--kubeconfig", cluster.kubeconfig, "--max-evictions-per-minute", 2)
+    run = berth("run", "--kubeconfig", cluster.kubeconfig, "--redis", redis_server.url, "--max-evictions-per-minute", 2)
     wait_until(lambda: bound(cluster, "urgent") == 2, "two preemptors")
     wait_until(lambda: any("cap on evictions" in each for each in messages()), "the third to be held back")
     assert bound(cluster, "low") == 1
+
+    redis_server.wipe()
+    run.wait_until(lambda: "starting over" in run.log(), "the epoch to end")
+    cluster.create(pod("later"))  # It is planned after the third, whose priority is higher.
+    wait_until(lambda: bound(cluster, "later"), "the next epoch's first bind")
+    assert bound(cluster, "low") == 1
+    assert any("cap on evictions" in each for each in messages())
 
 
 def test_kube_scheduler_takes_over_berths_pods_as_the_manual_says(cluster, berth):

@@ -64,7 +64,7 @@ def test_it_reports_a_pod_left_pending_and_writes_nothing_even_if_it_may(cluster
 
 @pytest.mark.parametrize(
     ("command", "complaint"),
-    [(("run", "-f", "examples/cluster"), "cannot go with -f"), (("status",), "give --redis"), (("pause",), "no pods")],
+    [(("run", "-f", "absent.yaml"), "cannot go with -f"), (("status",), "give --redis"), (("pause",), "no pods")],
 )
 def test_what_a_shadow_cannot_do_gets_one_line(command, complaint, tmp_path):
     variables = {"BERTH_SHADOW": "true", "KUBECONFIG": tmp_path / "absent"}

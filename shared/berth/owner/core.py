@@ -27,6 +27,8 @@ class Owner:
         self.cluster, self.queue, self.stats = ledger.cluster, ledger.queue, ledger.stats
         self._commitments = Commitments(ledger)
         self._evictions = Evictions(ledger, self._commitments)
+        self.recent_evictions = self._evictions.last_minute
+        """The times of those that count against the cap. Give a new owner its predecessor's."""
         self._trees = Trees(ledger, self._commitments, self._evictions)
         self._admission = Admission(ledger, self._trees)
         parts = (self._commitments, self._evictions, self._admission, self._trees)

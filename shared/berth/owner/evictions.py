@@ -23,7 +23,7 @@ class Evictions:
         self._ledger, self._commitments = ledger, commitments
         self._open: dict[str, _Eviction] = {}
         self._resend = Deadlines(ledger.settings.order_timeout)
-        self._last_minute: deque[float] = deque()
+        self.last_minute: deque[float] = deque()
 
     def __len__(self) -> int:
         return len(self._open)
@@ -31,9 +31,9 @@ class Evictions:
     def allows(self, count: int) -> bool:
         """Whether this many more stay within the cap on evictions per minute."""
         cap = self._ledger.settings.max_evictions_per_minute
-        while self._last_minute and self._last_minute[0] <= self._ledger.now - 60:
-            self._last_minute.popleft()
-        return cap is None or len(self._last_minute) + count <= cap
+        while self.last_minute and self.last_minute[0] <= self._ledger.now - 60:
+            self.last_minute.popleft()
+        return cap is None or len(self.last_minute) + count <= cap
 
     def start(self, victim: PodInfo, preemptor: PodInfo | None, message: str = "") -> None:
         """The caller writes the eviction's effects to the log."""
@@ -43,7 +43,7 @@ class Evictions:
         self._open[victim.key] = _Eviction(victim, ref(preemptor) if preemptor else None, message)
         ledger.stats.victims += 1
         if ledger.settings.max_evictions_per_minute is not None:
-            self._last_minute.append(ledger.now)
+            self.last_minute.append(ledger.now)
         if victim.key in self._commitments:
             # A pod that is not bound yet only loses its place. If its bind wins the race, it is evicted then.
             self._commitments.withdraw(victim.key, message or "a pod of higher priority needs the room")

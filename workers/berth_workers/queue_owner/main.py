@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import NoReturn
@@ -88,6 +88,7 @@ class _Epochs:
         settings = shell.bus.settings
         self._celery = celery_app(settings, shell.bus.presence.stamp)
         self._settings = settings.for_owner(scheduler_names(settings, profiles))
+        self._recent_evictions: Iterable[float] = ()
         self._term: type[Term] = Term
         if settings.offline_socket:
             self._settings = replace(self._settings, scheduler_names=None, victims_leave_at_once=True)
@@ -118,6 +119,8 @@ class _Epochs:
         bus.presence.works_in(desk.epoch.id)
         try:
             with self._new_owner(number) as owner:
+                owner.recent_evictions += self._recent_evictions
+                self._recent_evictions = owner.recent_evictions
                 await self._term(self._shell, desk, owner).run(sent)
         finally:
             progress.clear("owner")

@@ -57,7 +57,8 @@ class Trails:
     def receive(self, reply: Reply) -> None:
         if reply.plan and self._trails:
             now = time.time()
-            keys = (each.pod for found in reply.plan.decisions for each in (*found.placements, *found.refusals))
+            keys = [each.pod for decision in reply.plan.decisions for each in decision.placements]
+            keys += [each.pod for decision in reply.plan.decisions for each in decision.refusals]
             for trail in self._of(keys):
                 trail.last_span, trail.queued = reply.trace, now
 
