@@ -20,9 +20,10 @@ from berth.api.pod import DEFAULT_SCHEDULER
 from berth.errors import InputError
 from berth.plugins.dynamic_resources import DynamicResources
 from berth.plugins.fingerprint import fingerprint, summary
-from berth.plugins.hooks import has_hook, without_filter
+from berth.plugins.hooks import has_hook, without
 from berth.plugins.installed import GROUP, installed_plugins, load_plugin
 from berth.plugins.interface import NoArgs, Plugin
+from berth.plugins.node_affinity import NodeAffinity
 from berth.plugins.points import ALL, BUILT_INTO_BERTH, GANGS, PREEMPTION, RETIRED, at_multi_point, at_point, points_of
 from berth.plugins.profile import Profile, Profiles
 from berth.plugins.registry import BUILT_IN
@@ -30,6 +31,7 @@ from berth.plugins.registry import BUILT_IN
 Field = tuple[str | int, ...]
 Args = TypeVar("Args", bound=BaseModel)
 
+_NOT_AT_PREFILTER = ("filter", "reserve", "needs", "accepts")
 _FALLBACKS = ("berth", DEFAULT_SCHEDULER)
 """A pod whose scheduler has no profile gets the first of these that exists, or else the file's first."""
 
@@ -83,9 +85,12 @@ class _ProfileBuilder:
         self._check_what_cannot_be_off(filters)
         # A pod with a resource claim could never start unallocated, so it is held whatever the file says.
         filters.setdefault(DynamicResources.name, 1)
-        for name in self._at("preFilter"):
+        prefilters = self._at("preFilter")
+        if NodeAffinity.name not in prefilters:  # its filter alone gives the same nodes, in other words
+            self._kinds[NodeAffinity.name] = without(NodeAffinity, "prefilter")
+        for name in prefilters:
             if name not in filters and has_hook(self._kinds[name], "unsupported", "prefilter"):
-                self._kinds[name], filters[name] = without_filter(self._kinds[name]), 1
+                self._kinds[name], filters[name] = without(self._kinds[name], *_NOT_AT_PREFILTER), 1
         plugins = {name: self._create(name) for name in gates | filters | scorers if name in self._kinds}
         return Profile(
             gates=tuple(plugins[name] for name in gates if self._has(name, "gate")),

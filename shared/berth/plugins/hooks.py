@@ -10,7 +10,7 @@ def has_hook(kind: type[Plugin], *hooks: str) -> bool:
     return any(getattr(kind, hook) is not getattr(Plugin, hook) for hook in hooks)
 
 
-def without_filter(kind: type[Plugin]) -> type[Plugin]:
-    """The plugin as it runs at preFilter alone: it may rule a whole pod out, or name its nodes, and no more."""
-    hooks = {hook: getattr(Plugin, hook) for hook in ("filter", "reserve", "needs", "accepts")}
-    return type(f"{kind.__name__}WithoutFilter", (kind,), hooks)
+def without(kind: type[Plugin], *hooks: str) -> type[Plugin]:
+    """The plugin as it runs where a profile has turned these hooks off."""
+    name = f"{kind.__name__}Without{hooks[0].title()}"
+    return type(name, (kind,), {hook: getattr(Plugin, hook) for hook in hooks})

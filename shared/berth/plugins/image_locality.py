@@ -26,8 +26,10 @@ def _score(table: NodeTable, images: tuple[str, ...]) -> Scores:
     held = np.zeros(len(table), np.int64)
     for image in images:
         if sizes := table.images.get(image):
+            # Where nodes disagree on a size, kube-scheduler keeps the first that it hears, and it lists them by name.
+            size = sizes[min(sizes, key=table.names.__getitem__)]
             # An image that few nodes hold counts for less, or its pods would all pile onto those few.
-            held[list(sizes)] += int(max(sizes.values()) * (len(sizes) / len(table)))
+            held[list(sizes)] += int(size * (len(sizes) / len(table)))
     most = _WORTH_ALL * len(images)
     scores = MAX_SCORE * (held.clip(_WORTH_NOTHING, most) - _WORTH_NOTHING) // (most - _WORTH_NOTHING)
     return np.asarray(scores, float)

@@ -11,10 +11,10 @@ from berth.plugins.events import Action, Event, Wake, on
 from berth.plugins.interface import MAX_SCORE, Plugin, Rejection, extremes, first_only
 from berth.state.arrays import Mask, Nodes, Scores, size_of
 from berth.state.cluster import Cluster
-from berth.state.counts import Members, PodCounts, Selection, TermHolders, query_matches
+from berth.state.counts import PodCounts, Selection, TermHolders, query_matches
 from berth.state.pod_info import PodInfo
 from berth.state.shape import PodQuery, PodTerm
-from berth.state.tally import Tally
+from berth.state.tally import Counted
 
 
 class InterPodAffinityArgs(Model):
@@ -30,24 +30,24 @@ def _matching_all(terms: Iterable[PodTerm]) -> Selection:
     return Selection(tuple(term.query for term in terms))
 
 
-def _selected(cluster: Cluster, *terms: PodTerm) -> Members:
+def _selected(cluster: Cluster, *terms: PodTerm) -> Counted:
     return cluster.index(PodCounts).of(_matching_all(terms))
 
 
-def _repelling(pod: PodInfo, cluster: Cluster) -> list[tuple[PodTerm, Tally, set[PodInfo]]]:
+def _repelling(pod: PodInfo, cluster: Cluster) -> list[tuple[PodTerm, Counted]]:
     """The placed pods' required anti-affinity terms that select this pod."""
     return [
         each for each in cluster.index(TermHolders).matching(pod) if each[0].weight is None and not each[0].attracts
     ]
 
 
-def _near(tally: Tally, key: str, cluster: Cluster, nodes: Nodes) -> Mask:
+def _near(tally: Counted, key: str, cluster: Cluster, nodes: Nodes) -> Mask:
     """The nodes that share a domain with one of the tallied pods."""
     domains = cluster.nodes.domains(key)
     return (tally.by_domain(domains) > 0).take(domains.codes[nodes])
 
 
-def _near_any(tallies: Iterable[tuple[Tally, str]], cluster: Cluster, nodes: Nodes) -> Mask:
+def _near_any(tallies: Iterable[tuple[Counted, str]], cluster: Cluster, nodes: Nodes) -> Mask:
     near = np.zeros(size_of(nodes), bool)
     for tally, key in tallies:
         if tally:
@@ -98,7 +98,7 @@ class InterPodAffinity(Plugin):
             near = _near_any(((_selected(cluster, term), term.topology_key) for term in terms), cluster, nodes)
             rejections.append(Rejection("node(s) didn't match pod anti-affinity rules", near, curable=True))
         if theirs := _repelling(pod, cluster):
-            near = _near_any(((tally, term.topology_key) for term, tally, _ in theirs), cluster, nodes)
+            near = _near_any(((tally, term.topology_key) for term, tally in theirs), cluster, nodes)
             rejections.append(Rejection("node(s) didn't satisfy existing pods anti-affinity rules", near, curable=True))
         return first_only(rejections)
 
@@ -106,8 +106,8 @@ class InterPodAffinity(Plugin):
         wishes = [term for term in pod.shape.pod_terms if term.weight is not None]
         if self._only_own_wishes and not wishes:
             return 0
-        pulls: list[tuple[PodTerm, Tally]] = [(term, _selected(cluster, term)) for term in wishes]
-        pulls += [(term, tally) for term, tally, _ in cluster.index(TermHolders).matching(pod)]
+        pulls: list[tuple[PodTerm, Counted]] = [(term, _selected(cluster, term)) for term in wishes]
+        pulls += cluster.index(TermHolders).matching(pod)
         by_key: dict[str, Scores] = {}
         for term, tally in pulls:
             if tally and (weight := self._weight(term)):
@@ -142,8 +142,8 @@ class InterPodAffinity(Plugin):
             yield from _selected(cluster, *terms).pods
         for term in _required(pod, attracts=False):
             yield from _selected(cluster, term).pods
-        for _, _, holders in _repelling(pod, cluster):
-            yield from holders
+        for _, holders in _repelling(pod, cluster):
+            yield from holders.pods
 
     def concerns(self, event: Event, cluster: Cluster) -> bool:
         # A node's going matters only through the pods that it takes out of their domains.

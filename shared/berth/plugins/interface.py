@@ -14,6 +14,7 @@ from berth.api.meta import Model
 from berth.plugins.events import WILDCARD, Action, Event, Wake
 from berth.state.arrays import Mask, Nodes, Scores, one
 from berth.state.cluster import Cluster
+from berth.state.counts import query_matches
 from berth.state.pod_info import PodInfo, VolumeChoice
 from berth.state.requests import Amounts
 from berth.state.shape import PodQuery
@@ -111,6 +112,13 @@ class Plugin:
         Two pods of which neither couples must affect each other through their requests alone.
         """
         return not self.node_local
+
+    def heeds(self, pod: PodInfo, other: PodInfo, cluster: Cluster) -> bool:
+        """Whether `other`, put on a node, could change the filter's verdict there by more than its requests."""
+        if type(self).queries is Plugin.queries:
+            return self.couples(pod) or self.couples(other)
+        pairs = ((pod, other), (other, pod))
+        return any(query_matches(query, seen, cluster) for by, seen in pairs for query in self.queries(by, cluster))
 
     def queries(self, pod: PodInfo, cluster: Cluster) -> Iterable[PodQuery]:
         """The sets of pods that the filter counts for this pod. Pods so linked are planned in one batch.

@@ -8,27 +8,27 @@ from berth.plugins.events import Action, on
 from berth.plugins.interface import Plugin, Rejection
 from berth.state.arrays import Nodes, size_of, slot_at
 from berth.state.cluster import Cluster, Index
-from berth.state.counts import Members
 from berth.state.pod_info import PodInfo
 from berth.state.shape import ANY_ADDRESS
+from berth.state.tally import Tally
 
 
 class PortHolders(Index):
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
-        self._by_port: dict[tuple[str, int], dict[str, Members]] = {}
+        self._by_port: dict[tuple[str, int], dict[str, Tally]] = {}
 
     def count(self, pod: PodInfo, slot: int, delta: int) -> None:
         for protocol, port, address in set(pod.shape.host_ports):
             by_address = self._by_port.setdefault((protocol, port), {})
-            holders = by_address.get(address) or by_address.setdefault(address, Members(self.cluster))
+            holders = by_address.get(address) or by_address.setdefault(address, Tally(self.cluster.nodes))
             holders.count(pod, slot, delta)
             if not holders:
                 del by_address[address]
             if not by_address:
                 del self._by_port[protocol, port]
 
-    def clashing(self, pod: PodInfo) -> Iterator[Members]:
+    def clashing(self, pod: PodInfo) -> Iterator[Tally]:
         for protocol, port, wanted in pod.shape.host_ports:
             for address, holders in self._by_port.get((protocol, port), {}).items():
                 if address == wanted or ANY_ADDRESS in (address, wanted):
@@ -50,6 +50,9 @@ class NodePorts(Plugin):
 
     def couples(self, pod: PodInfo) -> bool:
         return bool(pod.shape.host_ports)
+
+    def heeds(self, pod: PodInfo, other: PodInfo, cluster: Cluster) -> bool:
+        return any(mine.port == theirs.port for mine in pod.shape.host_ports for theirs in other.shape.host_ports)
 
     def rivals(self, pod: PodInfo, cluster: Cluster) -> Iterator[PodInfo]:
         if pod.shape.host_ports:

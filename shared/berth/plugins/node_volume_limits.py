@@ -55,6 +55,9 @@ class NodeVolumeLimits(Plugin):
     def couples(self, pod: PodInfo) -> bool:
         return bool(pod.claims or pod.shape.disks)
 
+    def heeds(self, pod: PodInfo, other: PodInfo, cluster: Cluster) -> bool:
+        return self.couples(pod) and self.couples(other)
+
     def rivals(self, pod: PodInfo, cluster: Cluster) -> Iterable[PodInfo]:
         """Only nodes that are full, that keep room for nominees or that have one of the disks can change their mind."""
         if not self.couples(pod):

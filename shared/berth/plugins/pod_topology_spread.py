@@ -161,7 +161,10 @@ def _crowding(
         raw += constraint.max_skew - 1
         return raw if domains.all_keyed else raw * ~domains.keyless[nodes]
     codes = domains.codes[nodes]
-    competing = np.count_nonzero(np.bincount(codes[scored]))
+    if not keys and not domains.all_keyed and (blank := cluster.nodes.label(constraint.key).code_of("")):
+        # To upstream, a node without the label is in the domain of those whose label is empty.
+        domains = constraint.domains(pod, cluster, keys, keyless_in=blank)
+    competing = np.count_nonzero(np.bincount(domains.codes[nodes][scored]))
     by_domain = members.by_domain(domains) * math.log(competing + 2) + (constraint.max_skew - 1)
     by_domain[0] = 0
     return by_domain.take(codes)

@@ -42,6 +42,11 @@ class Profile:
         return overriding(self.filters, "queries")
 
     @cached_property
+    def couplers(self) -> frozenset[Plugin]:
+        """Those that may tie one pod to another."""
+        return frozenset((*self.wide_filters, *overriding(self.filters, "couples"), *overriding(self.filters, "heeds")))
+
+    @cached_property
     def wide_filters(self) -> tuple[Plugin, ...]:
         """Those whose verdict on a node may depend on what is elsewhere."""
         return tuple(plugin for plugin in self.filters if not plugin.node_local)

@@ -11,11 +11,12 @@ from berth.api.selectors import EVERYTHING, NOTHING, Selector, compile_selector
 from berth.plugins.node_affinity import wanted_by
 from berth.plugins.taint_toleration import repelling
 from berth.state.cluster import Cluster
-from berth.state.columns import Domains
-from berth.state.counts import Members, PodCounts, Selection
+from berth.state.columns import ABSENT, Domains
+from berth.state.counts import PodCounts, Selection
 from berth.state.pod_info import PodInfo
 from berth.state.selecting import Services
 from berth.state.shape import PodQuery
+from berth.state.tally import Counted
 
 _SPREAD_OWNERS = {("v1", "ReplicationController"), ("apps/v1", "ReplicaSet"), ("apps/v1", "StatefulSet")}
 
@@ -35,10 +36,12 @@ class Constraint(NamedTuple):
         query = PodQuery(self.selector or NOTHING, frozenset((pod.shape.namespace,)))
         return Selection((query,), with_terminating=False)
 
-    def members(self, pod: PodInfo, cluster: Cluster) -> Members:
+    def members(self, pod: PodInfo, cluster: Cluster) -> Counted:
         return cluster.index(PodCounts).of(self.selection(pod))
 
-    def domains(self, pod: PodInfo, cluster: Cluster, needed_keys: tuple[str, ...]) -> Domains:
+    def domains(
+        self, pod: PodInfo, cluster: Cluster, needed_keys: tuple[str, ...], keyless_in: int = ABSENT
+    ) -> Domains:
         """The key's domains, counting only nodes that have all `needed_keys` and pass this constraint's policies."""
         table = cluster.nodes
         affinity = (pod.shape.required_nodes, pod.pinned) if self.honors_affinity else None
@@ -52,9 +55,9 @@ class Constraint(NamedTuple):
                 eligible &= wanted
             if self.honors_taints and (tainted := repelling(table, pod.shape.tolerations)) is not None:
                 eligible &= ~tainted
-            return table.domains_among(self.key, eligible)
+            return table.domains_among(self.key, eligible, keyless_in)
 
-        return table.derived(("spread", self.key, needed_keys, affinity, tolerations), compute)
+        return table.derived(("spread", self.key, needed_keys, affinity, tolerations, keyless_in), compute)
 
 
 SYSTEM_DEFAULTS = (Constraint(HOSTNAME, 3, hard=False), Constraint(ZONE, 5, hard=False))

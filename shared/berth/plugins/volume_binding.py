@@ -77,6 +77,9 @@ class VolumeBinding(Plugin):
     def couples(self, pod: PodInfo) -> bool:
         return bool(pod.claims)
 
+    def heeds(self, pod: PodInfo, other: PodInfo, cluster: Cluster) -> bool:
+        return self.couples(pod) and self.couples(other)
+
     def rivals(self, pod: PodInfo, cluster: Cluster) -> Iterable[PodInfo]:
         return ()  # a volume stays its claim's when the pod goes
 

@@ -57,6 +57,9 @@ class VolumeRestrictions(Plugin):
     def couples(self, pod: PodInfo) -> bool:
         return bool(pod.claims or pod.shape.disk_locks)
 
+    def heeds(self, pod: PodInfo, other: PodInfo, cluster: Cluster) -> bool:
+        return self.couples(pod) and self.couples(other)
+
     def rivals(self, pod: PodInfo, cluster: Cluster) -> Iterable[PodInfo]:
         if not self.couples(pod):
             return ()

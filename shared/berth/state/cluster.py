@@ -84,9 +84,7 @@ class Cluster:
         return self._by_node.get(node, {}).values()
 
     def namespace_labels(self, name: str) -> Mapping[str, str]:
-        namespace = self.objects(Namespace).get(name)
-        # The API server gives every namespace this label, and files often leave their namespaces out.
-        return {"kubernetes.io/metadata.name": name, **(namespace.metadata.labels if namespace else {})}
+        return namespace_labels(name, self.objects(Namespace).get(name))
 
     def records(self) -> list[Record]:
         """The state, as the records that rebuild it."""
@@ -226,6 +224,11 @@ class Cluster:
             self._fill(slot, node)
         for slot in swapped:
             self._count_all(slot, 1)
+
+
+def namespace_labels(name: str, namespace: Namespace | None) -> Mapping[str, str]:
+    # The API server gives every namespace this label, and files often leave their namespaces out.
+    return {"kubernetes.io/metadata.name": name, **(namespace.metadata.labels if namespace else {})}
 
 
 def holds_room(pod: PodInfo) -> bool:

@@ -50,6 +50,9 @@ class Column(Generic[Value]):
         self._holders[code] += 1
         return code
 
+    def code_of(self, value: Value) -> int:
+        return self._code_of.get(value, ABSENT)
+
     def among(self, values: Iterable[Value]) -> Mask:
         """By code: whether it stands for one of the values."""
         table = np.zeros(len(self.values), bool)

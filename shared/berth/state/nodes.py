@@ -55,7 +55,7 @@ class NodeTable:
             self.slots[node.metadata.name] = slot
             for image in node.status.images:
                 for name in image.names or ():
-                    self.images.setdefault(name, {})[slot] = image.size_bytes
+                    self.images.setdefault(name, {}).setdefault(slot, image.size_bytes)
         for column in self._columns.values():
             column.write(slot, node)
         self.version += 1
@@ -127,9 +127,10 @@ class NodeTable:
     def domains(self, key: str) -> Domains:
         return self.derived(("domains", key), lambda: self.domains_among(key, None))
 
-    def domains_among(self, key: str, eligible: Mask | None) -> Domains:
+    def domains_among(self, key: str, eligible: Mask | None, keyless_in: int = ABSENT) -> Domains:
         column = self.label(key)
-        return Domains(column.codes[self.all].copy(), len(column.values), eligible)
+        codes = column.codes[self.all]
+        return Domains(np.where(codes == ABSENT, keyless_in, codes), len(column.values), eligible)
 
     @property
     def each_alone(self) -> Domains:

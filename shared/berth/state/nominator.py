@@ -1,6 +1,7 @@
 """The nominator: pending pods for which room is kept on a node."""
 
 from collections import Counter
+from collections.abc import Hashable, Iterator
 
 import numpy as np
 
@@ -16,6 +17,7 @@ class Nominator:
         self._nodes = nodes
         self.pods: dict[str, PodInfo] = {}
         self.by_node: dict[str, dict[str, PodInfo]] = {}
+        self._alike: dict[Hashable, tuple[PodInfo, Counter[int]]] = {}
         self._kept: dict[_Level, Integers] = {}
         self._keepers: Counter[_Level] = Counter()
 
@@ -28,6 +30,10 @@ class Nominator:
     def ahead_of(self, pod: PodInfo, node: str) -> list[PodInfo]:
         """The nominees on a node whose room the pod must leave alone."""
         return [each for each in self.on(node) if each.priority >= pod.priority and each.key != pod.key]
+
+    def sorts_ahead_of(self, pod: PodInfo) -> Iterator[tuple[PodInfo, Counter[int]]]:
+        """For each sort of nominee that is not below the pod: a sample, and how many there are in each slot."""
+        return (sort for sort in self._alike.values() if sort[0].priority >= pod.priority)
 
     def kept_from(self, pod: PodInfo, resource: str, nodes: Nodes) -> Integers | int:
         """How much of a resource is kept, on each node, for nominees that the pod must leave alone."""
@@ -42,6 +48,14 @@ class Nominator:
         return kept
 
     def count(self, pod: PodInfo, slot: int, delta: int) -> None:
+        metadata = frozenset(pod.labels.items()), frozenset(pod.annotations.items()), pod.controller
+        sort = pod.shape, pod.priority, pod.claims, metadata
+        _, slots = self._alike.setdefault(sort, (pod, Counter()))
+        slots[slot] += delta
+        if not slots[slot]:
+            del slots[slot]
+        if not slots:
+            del self._alike[sort]
         for resource, amount in pod.shape.requests.real:
             level = (pod.priority, resource)
             self._column(level)[slot] += amount * delta

@@ -11,7 +11,7 @@ Amounts = tuple[tuple[str, int], ...]
 
 # Scoring reads an absent request as this much, so that pods which ask for nothing still spread out.
 _ASSUMED = {CPU: milli("100m"), MEMORY: milli("200Mi")}
-# Thousands of such requests still sum within 64 bits, and no node has this much of anything.
+# Thousands of such amounts still sum within 64 bits. A node counts as having no more, so a larger request fits none.
 LARGEST_AMOUNT = 2**52
 
 
@@ -61,7 +61,7 @@ def _of_pod_level(resources: Resources | None, containers: Mapping[str, int]) ->
 
 def _in_units(thousandths: Mapping[str, int], overhead: Mapping[str, int]) -> dict[str, int]:
     total = _plus(thousandths, overhead) if overhead else thousandths
-    return {name: min(to_units(name, amount), LARGEST_AMOUNT) for name, amount in total.items() if amount}
+    return {name: min(to_units(name, amount), LARGEST_AMOUNT + 1) for name, amount in total.items() if amount}
 
 
 def requests_of(spec: PodSpec) -> Requests:

@@ -17,6 +17,7 @@ class SelectorIndex(Generic[Item]):
         self._buckets: dict[_Anchor, dict[Item, None]] = {}
         self._anchors: dict[Item, list[_Anchor]] = {}
         self._across_namespaces: set[Item] = set()
+        self._by_key_alone: set[Item] = set()
 
     def __bool__(self) -> bool:
         return bool(self._anchors)
@@ -30,9 +31,12 @@ class SelectorIndex(Generic[Item]):
         choices: list[list[_Anchor]] = [
             [(namespace, each.key, value) for value in each.values] for each in query.selector if each.operator == "In"
         ]
+        choices = choices or [[(namespace, each.key, None)] for each in query.selector if each.operator == "Exists"]
         # The emptiest buckets are those of the label that tells applications apart.
         anchors = min(choices, key=self._crowding, default=[(namespace, None, None)])
         self._anchors[item] = anchors
+        if any(key is not None and value is None for _, key, value in anchors):
+            self._by_key_alone.add(item)
         for anchor in anchors:
             self._buckets.setdefault(anchor, {})[item] = None
 
@@ -41,6 +45,7 @@ class SelectorIndex(Generic[Item]):
 
     def remove(self, item: Item) -> None:
         self._across_namespaces.discard(item)
+        self._by_key_alone.discard(item)
         for anchor in self._anchors.pop(item):
             del self._buckets[anchor][item]
             if not self._buckets[anchor]:
@@ -53,3 +58,5 @@ class SelectorIndex(Generic[Item]):
             yield from buckets.get((scope, None, None), ())
             for key, value in labels.items():
                 yield from buckets.get((scope, key, value), ())
+                if self._by_key_alone:
+                    yield from buckets.get((scope, key, None), ())

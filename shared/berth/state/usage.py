@@ -26,6 +26,8 @@ class ResourceColumns:
         self.requested: Integers = np.zeros(capacity, np.int64)
         self.free: Integers = np.zeros(capacity, np.int64)
         """`allocatable - requested`; below zero on an overfull node."""
+        self.users = 0
+        """How many nodes have some, and pods ask for some."""
 
     def widen(self, capacity: int) -> None:
         self.allocatable = widened(self.allocatable, capacity)
@@ -47,6 +49,7 @@ class Usage:
         self.resources: dict[str, ResourceColumns] = {}
         self.held: dict[str, Integers] = {name: np.zeros(self._capacity, np.int64) for name in (CPU, MEMORY)}
         """Requests as scoring counts them, where an absent one is not zero."""
+        self._offered: dict[int, tuple[str, ...]] = {}  # by slot
         self._unknown = ResourceColumns(self._capacity)
         self._trail: list[int] = []  # the slots whose pods changed, oldest first
         self._steps = 0
@@ -66,10 +69,15 @@ class Usage:
                 columns.widen(self._capacity)
             self.held = {name: widened(column, self._capacity) for name, column in self.held.items()}
         offered = amounts(node.allocatable) if node else {}
-        for resource in self.resources.keys() | offered.keys():
+        offered = {resource: min(amount, LARGEST_AMOUNT) for resource, amount in offered.items() if amount}
+        before, self._offered[slot] = self._offered.get(slot, ()), tuple(offered)
+        for resource in dict.fromkeys((*offered, *before)):
             columns = self._writable(resource)
-            columns.allocatable[slot] = amount = min(offered.get(resource, 0), LARGEST_AMOUNT)
+            columns.allocatable[slot] = amount = offered.get(resource, 0)
             columns.free[slot] = amount - columns.requested[slot]
+            columns.users += (resource in offered) - (resource in before)
+            if not columns.users:
+                del self.resources[resource]
 
     def count(self, pod: PodInfo, slot: int, delta: int) -> None:
         requests = pod.shape.requests
@@ -77,6 +85,9 @@ class Usage:
             columns = self._writable(resource)
             columns.requested[slot] += amount * delta
             columns.free[slot] -= amount * delta
+            columns.users += delta
+            if not columns.users:
+                del self.resources[resource]
         self.held[CPU][slot] += requests.held[0] * delta
         self.held[MEMORY][slot] += requests.held[1] * delta
         self._steps += 1
