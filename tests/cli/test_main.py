@@ -31,6 +31,14 @@ def test_a_variable_stands_for_each_option_and_the_option_wins():
     assert run_berth("simulate", "-o", "table", stdin=CLUSTER, env=variables).stdout.startswith("POD")
 
 
+def test_a_variable_alone_does_not_lay_files_over_a_live_cluster(tmp_path):
+    variables = {"BERTH_KUBECONFIG": tmp_path / "absent"}
+    assert "1 pod placed" in run_berth("simulate", "-f", "-", stdin=CLUSTER, env=variables).stdout
+    assert "1 pod placed" in run_berth("simulate", stdin=CLUSTER, env=variables | {"BERTH_FILENAME": "-"}).stdout
+    for arguments in (["simulate"], ["simulate", "--kubeconfig", tmp_path / "absent", "-f", "-"]):
+        assert "cannot use kubeconfig" in run_berth(*arguments, stdin=CLUSTER, env=variables, expect=2).stderr
+
+
 @pytest.mark.parametrize(
     ("arguments", "line"),
     [

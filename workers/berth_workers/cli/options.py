@@ -4,7 +4,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Context, Option
 
 
 class Format(StrEnum):
@@ -12,13 +12,28 @@ class Format(StrEnum):
     JSON = "json"
 
 
+def _unless_files_are_given(context: Context, kubeconfig: Path | None) -> Path | None:
+    """A variable that names the live cluster must not turn a question about files into one about that cluster."""
+    source = context.get_parameter_source("kubeconfig")
+    return None if context.params.get("files") and source and source.name == "ENVIRONMENT" else kubeconfig
+
+
 Files = Annotated[
     list[Path] | None,
-    Option("--filename", "-f", metavar="FILE", help="A manifest file, a folder of them, or - for standard input."),
+    Option(
+        "--filename",
+        "-f",
+        metavar="FILE",
+        help="A manifest file, a folder of them, or - for standard input.",
+        is_eager=True,
+    ),
 ]
 Output = Annotated[Format, Option("--output", "-o", help="How to print the answer.")]
 Config = Annotated[Path | None, Option("--config", metavar="FILE", help="A KubeSchedulerConfiguration.")]
-Kubeconfig = Annotated[Path | None, Option("--kubeconfig", metavar="FILE", help="The kubeconfig of a live cluster.")]
+Kubeconfig = Annotated[
+    Path | None,
+    Option("--kubeconfig", metavar="FILE", help="The kubeconfig of a live cluster.", callback=_unless_files_are_given),
+]
 Redis = Annotated[str | None, Option("--redis", metavar="URL", help="The Redis that the roles share.")]
 SchedulerNames = Annotated[
     list[str] | None,

@@ -1,7 +1,5 @@
 """`berth run`."""
 
-import os
-
 import typer
 
 from berth.errors import InputError
@@ -37,7 +35,7 @@ def run(
     With no --redis, a private one is started. With -f, the roles work on manifests in place of a cluster, every
     pending pod is placed whatever its scheduler name, and the answer is printed as `berth simulate` prints it.
     """
-    if files and kubeconfig and "BERTH_KUBECONFIG" not in os.environ:
+    if files and kubeconfig:
         raise InputError("give either -f or --kubeconfig; `berth simulate` can lay files over a live cluster")
     if files and shadow:
         raise InputError("--shadow watches a live cluster, so it cannot go with -f")
