@@ -121,8 +121,8 @@ class _Grades:
         """The clusters in which the summary has to judge this resource."""
         if resource == PODS or resource not in self._sizes:
             return True
-        unmodelled: NDArray[np.bool_] = (self._sizes[resource] == _MOST).all(axis=1)
-        return self._ungraded | unmodelled
+        silent: NDArray[np.bool_] = self._ungraded | (self._sizes[resource] == _MOST).all(axis=1)
+        return silent
 
     def take(self, replica: Replica, counts: NDArray[np.int64]) -> None:
         """From the lowest grade up, which keeps large nodes for large replicas."""
