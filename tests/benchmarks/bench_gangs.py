@@ -1,7 +1,8 @@
 """Gangs: the search's quality, the cost of planning, the rate of binding, and 200 gangs in contest."""
 
 import time
-from dataclasses import replace
+
+import uvloop
 
 from berth.planner.batch import plan_batch
 from berth.planner.plan import Task
@@ -9,7 +10,7 @@ from berth.plugins.config import default_profiles
 from berth.queue.forest import Forest
 from berth.queue.readiness import hold_of, sort_out
 from berth.state.cluster import Cluster, in_loading_order
-from tests.benchmarks.race import BERTH, race, show
+from tests.benchmarks.race import BERTH, _drain, show, standing
 from tests.benchmarks.report import against, table
 from tests.benchmarks.workloads import build, pod
 from tests.cluster.gang_contest import contest
@@ -77,13 +78,20 @@ def planning(racks):
 
 def binding(nodes, pods, sizes):
     lone = build("basic", nodes, pods)
-    workloads = {"lone pods": lone}
+    backlogs = {"lone pods": ([], lone.pending)}
     for size in sizes:
-        groups = [group(f"g{index}", size) for index in range(pods // size)]
         alike = {"memory": "256Mi", "labels": {"app": "web"}, "scheduler": None}
         pending = [member(f"web-{index}", f"g{index // size}", "100m", **alike) for index in range(pods)]
-        workloads[f"gangs of {size:,}"] = replace(lone, pending=pending, surroundings=groups, crds=crds("berth"))
-    results = {name: race(each, [BERTH])[BERTH] for name, each in workloads.items()}
+        backlogs[f"gangs of {size:,}"] = ([group(f"g{index}", size) for index in range(pods // size)], pending)
+    results = {}
+    with standing(lone) as cluster:
+        for crd in crds("berth"):
+            cluster.install_crd(crd)
+        cluster.keep()
+        for name, (groups, pending) in backlogs.items():
+            cluster.wipe()
+            cluster.create_all(groups + pending)
+            results[name] = uvloop.run(_drain(BERTH, cluster, lone, None, None, {}))
     show("gangs", results)
     for name in list(results)[1:]:
         against(f"{name}: share of lone pods' rate", results[name].rate / results["lone pods"].rate, at_least=0.8)

@@ -220,6 +220,18 @@ def test_a_first_placement_that_stays_half_bound_is_undone():
     assert len(only("Bind", rig.run(after=2))) == 3
 
 
+def test_a_child_that_its_parent_can_do_without_is_not_left_half_bound_either():
+    rig = Rig(*nodes(3), composite("top", 1), *gang("a", 1, parent="top", **JOB), *gang("g", 2, parent="top", **JOB))
+    binds = {bind.pod.key: bind for bind in only("Bind", rig.run())}
+    denied = binds.pop("default/g-1")
+    rig.carry_out(binds.values())
+    refuse(rig, denied)
+    rig.put(pod("rival", 1))
+    orders = keep_refusing(rig, 110)
+    assert "rival" not in names("Bind", orders)
+    assert names("Evict", orders + keep_refusing(rig, 20)) == ["g-0"]
+
+
 def test_members_that_nothing_would_recreate_are_named_and_left():
     rig, _ = half_bound()
     orders = keep_refusing(rig, 150)

@@ -151,7 +151,7 @@ class Committer:
             if victim.group:
                 self._trees.preempted(victim)
         if isinstance(unit, Tree):
-            self._trees.decided(unit, [placement.pod for placement in decision.placements])
+            self._trees.decided(unit, [pods[placement.pod] for placement in decision.placements])
         ledger.stats.preemptions += bool(decision.victims)
         if not decision.refusals:
             ledger.queue.done(unit.key, ledger.now)

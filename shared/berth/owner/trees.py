@@ -67,6 +67,7 @@ class Trees:
         self._ledger.touched_groups.update((key, self.forest.top_of(key)))
         self.forest.remove_group(key)
         self._statuses.forget(key)
+        self._first.forget(key)
         self._ledger.write(Deleted(of_kind="Group", key=key))
 
     def observe_pod(self, pod: PodInfo) -> None:
@@ -75,7 +76,7 @@ class Trees:
         if pod.group:
             self._ledger.touched_groups.add(pod.group)
             if pod.node and not (old and old.node):
-                self._first.seen_bound(self.forest.top_of(pod.group), pod.key)
+                self._first.seen_bound(pod)
 
     def remove_pod(self, key: str) -> None:
         if old := self.forest.remove_pod(key):
@@ -96,16 +97,15 @@ class Trees:
         state = self._state_of(member)
         state.nudged, state.lost_room = True, state.lost_room or not member.nominated
 
-    def decided(self, tree: Tree, placed: list[str]) -> None:
+    def decided(self, tree: Tree, placed: list[PodInfo]) -> None:
         self._ledger.touched_groups.add(tree.key)
-        if placed:
-            self._first.committed(tree.key, placed)
+        self._first.committed(placed)
 
     def preempted(self, victim: PodInfo) -> None:
         self._state_of(victim).preempted = True
 
     def keeps_room(self, member: PodInfo) -> bool:
-        return self._first.keeps_room(self.forest.top_of(member.group), member.key)
+        return self._first.keeps_room(member)
 
     # Time, and the trees that have changed.
 
@@ -115,12 +115,12 @@ class Trees:
             self._states[top].patience_is_over = True
             ledger.touched_groups.add(top)
         ledger.touched_groups.update(self._statuses.checks.take_due(now))
-        for top in self._first.limits.take_due(now):
+        for key in self._first.limits.take_due(now):
             if paused or self._on_files:  # what the owner sees may be behind; and files have no time
-                self._first.limits.start(top, now)
+                self._first.limits.start(key, now)
             else:
-                self._first.undo(self.forest.branch(top))
-                ledger.touched_groups.add(top)
+                self._first.undo(self.forest.branch(key))
+                ledger.touched_groups.add(key)
         for top in self._status_due.take_due(now):
             self._write_statuses(top)
 
@@ -143,7 +143,6 @@ class Trees:
 
     def _drop(self, top: str) -> None:
         self._ledger.queue.delete(top)
-        self._first.forget(top)
         self._states.pop(top, None)
         self._patience.cancel(top)
         self._status_due.cancel(top)
@@ -163,9 +162,11 @@ class Trees:
         waiting = [pod for pod in unbound if pod.key not in self._commitments and pod.key not in set_aside]
         root, hold = hold_of(forest, top)
         if root and state.ours:
-            self._first.review(root, self._statuses.shows_start(top))
+            for branch in root.walk():
+                self._first.review(branch, self._statuses.shows_start(branch.group.key))
         else:
-            self._first.forget(top)
+            for key in forest.keys_under(top):
+                self._first.forget(key)
         if root and not hold and self._rests_on_unsure(root, unbound):
             ledger.queue.delete(top)
         else:
@@ -187,7 +188,8 @@ class Trees:
 
     def _admit(self, top: str, root: Branch | None, hold: Hold | None, waiting: list[PodInfo], state: _State) -> None:
         ledger = self._ledger
-        tree, held = sort_out(self.forest, root, hold, waiting, ledger.profiles, self._first.resumes(top))
+        resumes = root is not None and self._first.resumes(root)
+        tree, held = sort_out(self.forest, root, hold, waiting, ledger.profiles, resumes)
         if tree is None:
             ledger.queue.delete(top)
         elif state.failed:
@@ -200,13 +202,14 @@ class Trees:
             if state.lost_room or not any(awaits_victims(pod, ledger.cluster) for pod in nominees):
                 ledger.queue.activate([top], ledger.now)
         state.nudged = state.lost_room = False
+        for pod, _ in () if resumes else held:
+            if pod.key in ledger.cluster.nominees.pods:
+                ledger.free_room_of(pod.key)
         self._tell(top, held, state)
 
     def _tell(self, top: str, held: list[tuple[PodInfo, Hold]], state: _State) -> None:
         ledger = self._ledger
         for pod, hold in held:
-            if pod.key in ledger.cluster.nominees.pods and not self._first.resumes(top):
-                ledger.free_room_of(pod.key)
             if hold.reason == GATED and pod.reported and pod.reported[0] == GATED:
                 continue  # the API server itself marks a pod that is created with gates
             if hold.reason != WAITING or state.patience_is_over or self._on_files:
@@ -231,18 +234,18 @@ class Trees:
                 self._statuses.write(key, Standing(False, False, False, 0, 0, hold.reason, hold.message))
 
     def _write_tree(self, root: Branch, state: _State) -> None:
-        ledger, forest, top = self._ledger, self.forest, root.group.key
+        ledger, forest = self._ledger, self.forest
         running, present = bound(forest, root), existing(forest, root)
         state.preempted &= not root.is_met(running) or self._is_losing_members(root)
-        undone = self._first.undone(top)
         for branch in root.walk():
+            undone = self._first.undone(branch.group.key)
             leaves = [forest.members(each.group.key) for each in branch.walk()]
             reports = (ledger.last_report(key) for leaf in leaves for key in leaf.unbound)
             reason, message = (SCHEDULER_ERROR, undone) if undone else next(filter(None, reports), ("", ""))
             standing = Standing(
                 complete=branch.is_met(present),
                 met=branch.is_met(running),
-                was_met=branch is root and self._first.started(top),
+                was_met=self._first.started(branch.group.key),
                 running=sum(len(leaf.bound) for leaf in leaves),
                 succeeded=sum(len(leaf.succeeded) for leaf in leaves),
                 reason=reason,

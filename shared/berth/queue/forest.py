@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TypeVar
 
-from berth.api.groups import Group
+from berth.api.groups import Group, line_of
 from berth.planner.tree import Branch
 from berth.state.pod_info import PodInfo
 from berth.state.records import Record
@@ -162,6 +162,9 @@ class Forest:
         """The root of a group, or of a pod by its `group`. None while an ancestor is missing, and in a cycle."""
         top = self.groups.get(self.top_of(key))
         return top if top and not top.parent else None
+
+    def line_of(self, key: str) -> list[str]:
+        return [group.key for group in line_of(key, self.groups)]
 
     def levels(self, top: str) -> Iterator[list[str]]:
         """The keys under `top`, itself first, one depth at a time."""

@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from berth.api.groups import Group, title_of
-from berth.planner.gangs.running import MAX_DEPTH
+from berth.api.groups import MAX_DEPTH, Group, title_of
 from berth.planner.gangs.shortfall import counted
 from berth.planner.plan import GATED, SCHEDULER_ERROR, UNSUPPORTED, WAITING
 from berth.planner.tree import Branch, Tree

@@ -1,7 +1,7 @@
 """Pod groups: one model, and an adapter for each API that has them."""
 
 from berth.api.groups.coscheduling import COSCHEDULING_LABEL, CoschedulingPodGroup
-from berth.api.groups.model import Disruption, Group, GroupObject, GroupStatus, Standing, title_of
+from berth.api.groups.model import MAX_DEPTH, Disruption, Group, GroupObject, GroupStatus, Standing, line_of, title_of
 from berth.api.groups.native import (
     BERTH_LABEL,
     BerthCompositePodGroup,
@@ -14,12 +14,14 @@ from berth.api.pod import Pod
 
 __all__ = [
     "ADAPTERS",
+    "MAX_DEPTH",
     "MEMBERSHIP_ANNOTATIONS",
     "Disruption",
     "Group",
     "GroupObject",
     "GroupStatus",
     "Standing",
+    "line_of",
     "membership",
     "title_of",
 ]

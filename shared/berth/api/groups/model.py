@@ -9,6 +9,8 @@ from pydantic import Field
 from berth.api.meta import ApiObject, Condition, Message, Model
 from berth.api.quantity import ResourceList, amounts
 
+MAX_DEPTH = 4
+
 
 class Disruption(StrEnum):
     """What preempting one member does to the others."""
@@ -74,6 +76,15 @@ def title_of(key: str) -> str:
     """Such as `PodGroup ml/train`."""
     resource, _, name = key.partition("/")
     return f"{'CompositePodGroup' if resource.startswith('composite') else 'PodGroup'} {name}"
+
+
+def line_of(key: str, groups: Mapping[str, Group]) -> list[Group]:
+    """A group and its ancestors, upwards, as far as they exist and a valid tree goes."""
+    line: list[Group] = []
+    while len(line) < MAX_DEPTH and (group := groups.get(key)):
+        line.append(group)
+        key = group.parent
+    return line
 
 
 class Standing(NamedTuple):

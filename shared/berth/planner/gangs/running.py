@@ -4,12 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from berth.api.groups import Group
+from berth.api.groups import MAX_DEPTH, Group, line_of
 from berth.planner.tree import Branch
 from berth.state.cluster import Cluster, Index
 from berth.state.pod_info import PodInfo
-
-MAX_DEPTH = 4
 
 
 class Crew:
@@ -56,12 +54,7 @@ class Running(Index):
         return self.cluster.of_kind("Group").get(key)
 
     def line_of(self, key: str) -> list[Group]:
-        """The group and its ancestors, upwards, as far as they exist and a valid tree goes."""
-        line: list[Group] = []
-        while len(line) < MAX_DEPTH and (group := self.group(key)):
-            line.append(group)
-            key = group.parent
-        return line
+        return line_of(key, self.cluster.of_kind("Group"))
 
     def members_under(self, key: str) -> list[PodInfo]:
         keys, level = {key}, {key}
