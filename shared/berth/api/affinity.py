@@ -7,8 +7,8 @@ from pydantic import Field
 from berth.api.meta import Int32, Model
 from berth.api.selectors import LabelSelector, NodeSelector, NodeSelectorTerm
 
-_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
-_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 Weight = Annotated[int, Field(ge=0, le=100)]
 
@@ -19,8 +19,8 @@ class PreferredNodeTerm(Model):
 
 
 class NodeAffinity(Model):
-    required: NodeSelector | None = Field(None, alias=_REQUIRED)
-    preferred: tuple[PreferredNodeTerm, ...] = Field((), alias=_PREFERRED)
+    required: NodeSelector | None = Field(None, alias=REQUIRED)
+    preferred: tuple[PreferredNodeTerm, ...] = Field((), alias=PREFERRED)
 
 
 class PodAffinityTerm(Model):
@@ -38,8 +38,8 @@ class PreferredPodTerm(Model):
 
 
 class PodAffinity(Model):
-    required: tuple[PodAffinityTerm, ...] = Field((), alias=_REQUIRED)
-    preferred: tuple[PreferredPodTerm, ...] = Field((), alias=_PREFERRED)
+    required: tuple[PodAffinityTerm, ...] = Field((), alias=REQUIRED)
+    preferred: tuple[PreferredPodTerm, ...] = Field((), alias=PREFERRED)
 
 
 class Affinity(Model):

@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeVar
 
 from berth.api.affinity import Affinity, PodAffinity, PodAffinityTerm, TopologySpreadConstraint
 from berth.api.manifests.models import LimitRange, PriorityClass, RuntimeClass
+from berth.api.manifests.validation import faults_in
 from berth.api.meta import ApiObject
 from berth.api.pod import Container, Pod, PodSpec, PreemptionPolicy, Resources
 from berth.api.quantity import ResourceList
@@ -92,6 +93,8 @@ class Admission:
         return pod.model_copy(update={"spec": pod.spec.model_copy(update=self._priority(pod.spec))})
 
     def _admit_spec(self, spec: PodSpec, namespace: str) -> PodSpec:
+        if fault := next(faults_in(spec), None):
+            raise Refused(*fault)
         changes = self._priority(spec)
         changes["tolerations"] = spec.tolerations + tuple(
             standing
