@@ -41,7 +41,7 @@ def test_in_shadow_mode_nothing_is_written(cluster, redis_server, berth):
     berth("binder", "--kubeconfig", cluster.kubeconfig, "--redis", redis_server.url, env={"BERTH_SHADOW": "1"})
 
     async def main():
-        async with owner_seat(redis_server.url) as seat:
+        async with owner_seat(redis_server.url, shadow=True) as seat:
             await seat.desk.order([Bind(ref(before[0]), "n1"), Evict(ref(before[1]), "n1", None)])
             await seat.read_until(lambda: not orders_left(seat, redis_server))
 

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from berth.plugins.config import load_profiles
 from berth_workers.bus.client import connect
 from berth_workers.bus.desk import Desk
-from berth_workers.settings import Settings
+from berth_workers.settings import load_settings
 
 
 class Seat:
@@ -30,8 +30,10 @@ class Seat:
 
 
 @asynccontextmanager
-async def owner_seat(redis_url):
-    async with connect(Settings(redis=redis_url), "queue-owner", load_profiles(None).fingerprint) as bus:
+async def owner_seat(redis_url, **options):
+    async with connect(
+        load_settings(redis=redis_url, **options), "queue-owner", load_profiles(None).fingerprint
+    ) as bus:
         seat = Seat(bus)
         await seat.new_epoch()
         yield seat
