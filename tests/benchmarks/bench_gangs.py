@@ -15,7 +15,7 @@ from tests.benchmarks.report import against, table
 from tests.benchmarks.workloads import build, pod
 from tests.cluster.gang_contest import contest
 from tests.planner.small_trees import compare
-from tests.support.builders import GPU, apart, node, records, term
+from tests.support.builders import GPU, apart, node, records, spread, term
 from tests.support.control_plane import ControlPlane
 from tests.support.gangs import BLOCK, CRD_APIS, RACK, composite, gang, group, member, running_gang
 from tests.support.operators import crds
@@ -58,6 +58,8 @@ def planning(racks):
         return [composite("top", racks), *(each for objects in children for each in objects)]
 
     one_each = {"labels": {"job": "g"}, "affinity": apart(term({"job": "g"}))}
+    spread_out = {"labels": {"job": "g"}, "topologySpreadConstraints": [spread({"job": "g"}, RACK)]}
+    puzzle = [member(f"p{index}", "g", f"{33_000 + index}m") for index in range(41)]  # two fit a node, and never three
     unlike = [member(f"p{index}", "g", f"{100 + index}m", **asks) for index in range(size)]
     cases = {
         f"{count:,} lone pods": (empty, [pod(f"p{index}", 1, **asks) for index in range(count)]),
@@ -66,6 +68,8 @@ def planning(racks):
         "one gang, a node each": (empty, gang("g", size, **one_each, **asks)),
         "a child for each rack": (empty, per_rack(**asks)),
         "one gang, no two alike": (empty, [group("g", size), *unlike]),
+        "one gang, spread over racks": (empty, gang("g", size, **spread_out, **asks)),
+        "one gang that only the bound ends": (empty, [group("g", 41, key=RACK), *puzzle]),
         "one gang, too large for any rack": (empty, gang("g", size, key=RACK, **asks)),
         "one gang, evicting gangs": (full, gang("g", size, priority=9, **asks)),
         "a child for each rack, evicting gangs": (full, per_rack(priority=9, **asks)),

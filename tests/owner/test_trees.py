@@ -10,6 +10,7 @@ from berth.queue import readiness
 from tests.owner.rig import Rig, told
 from tests.support.builders import node, owned_by, pod
 from tests.support.gangs import RACK, composite, gang, group, member, members, running_gang
+from tests.support.storage import DRIVER, claim, mounts, storage_class
 
 HIGH = {"priority": 100}
 JOB = {"metadata": owned_by("Job", "job", "batch/v1")}
@@ -344,3 +345,32 @@ def test_a_pod_that_joins_or_leaves_a_group_is_queued_as_what_it_is_now():
     rig._show([replace(rig.world.objects["Pod", "default/leaves"], group="")])
     rig.put(*nodes(3))
     assert names("Bind", rig.run(after=11)) == ["joins", "leaves", "stays"]
+
+
+def with_claims():
+    pods = [member(f"g-{index}", "g", volumes=mounts(f"c{index}")) for index in range(2)]
+    storage = [storage_class("dynamic", DRIVER), *(claim(f"c{index}", of="dynamic") for index in range(2))]
+    rig = Rig(*nodes(4), *storage, group("g", 3), *pods, member("plain", "g"))
+    orders = rig.run()
+    assert {order.kind for order in orders} == {"PrepareVolumes"}
+    return rig, orders
+
+
+def test_no_member_binds_until_every_members_claims_are_bound():
+    rig, (first, second) = with_claims()
+    rig.carry_out([first])
+    rig.put(member("surplus", "g"))
+    assert names("Bind", rig.run()) == []
+    rig.carry_out([second])
+    assert names("Bind", rig.run()) == ["g-0", "g-1", "plain", "surplus"]
+
+
+def test_a_claim_that_fails_frees_the_room_of_the_whole_gang():
+    rig, _ = with_claims()
+    rig.delete("PersistentVolumeClaim", "default/c1")
+    withdrawals = only("Withdraw", rig.run())
+    assert names("Withdraw", withdrawals) == ["g-0", "g-1", "plain"]
+    for each in withdrawals:
+        rig.carry_out([each])
+        assert names("Bind", rig.run(after=2)) == []
+    assert not rig.owner.cluster.pods and not rig.owner.cluster.nominees

@@ -40,7 +40,7 @@ def effects(decision: Decision, pods: Mapping[str, PodInfo], cluster: Cluster, l
         if refusal.nominated and decision.victims:
             # The room that lesser nominees were waiting for is taken; they must look again.
             for other in cluster.nominees.on(refusal.nominated):
-                if other.priority < pod.priority:
+                if other.priority < pod.priority and other.key not in pods:
                     yield replace(other, nominated="")
         if refusal.nominated != (known.nominated if known else ""):
             yield replace(pod, nominated=refusal.nominated)

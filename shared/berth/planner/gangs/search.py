@@ -26,6 +26,8 @@ STEPS_PER_MEMBER = 4
 GREEDY_STEPS = 250
 THOROUGH_STEPS = 2000
 """A pass may take its own number of steps, and `STEPS_PER_MEMBER` more for each pending member."""
+NODES_TRIED = 32
+"""For one member in the last pass, the tightest first."""
 
 
 class Enter(NamedTuple):
@@ -36,7 +38,7 @@ class Enter(NamedTuple):
 
 
 class Pick(NamedTuple):
-    """Meet the minimums of `count` of the children from `start` on."""
+    """Meet the minimums of `needed` of the children from `start` on."""
 
     children: Sequence[Part]
     start: int
@@ -45,13 +47,22 @@ class Pick(NamedTuple):
 
 
 class Draw(NamedTuple):
-    """Have `target` members placed, of the batches from `start` on."""
+    """Have `target` members of these batches placed, whichever they are."""
 
     batches: Sequence[Batch]
-    start: int
     target: int
     nodes: Nodes
     for_role: bool = False
+
+
+class Take(NamedTuple):
+    """A `Draw` under way: place `missing` more of the batches from `start` on, passing over at most `spare`."""
+
+    batches: Sequence[Batch]
+    start: int
+    missing: int
+    spare: int
+    nodes: Nodes
 
 
 class Fill(NamedTuple):
@@ -66,7 +77,7 @@ class Fill(NamedTuple):
     """How many members of the tree were placed when it last gave way to the other goals."""
 
 
-Goal = Enter | Pick | Draw | Fill
+Goal = Enter | Pick | Draw | Take | Fill
 
 
 class Agenda(NamedTuple):
@@ -103,12 +114,10 @@ class Search:
         self._failures: Counter[Batch | Part] = Counter()
         self._blamed: Batch | Part | None = None
         self._had_choice_of_nodes = False
-        self.gave_up = False
-        """Whether the last failure came from the bound, not from having tried everything."""
 
     def meet(self, part: Part, nodes: Nodes, quick: bool = False) -> bool:
         """Place enough for the group's minimum. On failure the board is as it was."""
-        self.gave_up = self._had_choice_of_nodes = False
+        self._had_choice_of_nodes = False
         if not part.lacks:
             return True
         members = sum(count for want, count in part.most.items() if isinstance(want, Likeness))
@@ -127,13 +136,11 @@ class Search:
         board = self._board
         limit = board.steps + steps
         stack = [(self._ways(agenda), board.fork())]
-        self.gave_up = False
         while stack:
             ways, mark = stack[-1]
             board.revert(mark)
-            self.gave_up |= board.steps > limit
             board.fork()
-            rest = False if self.gave_up else next(ways, False)
+            rest = False if board.steps > limit else next(ways, False)
             if rest is None:
                 for _ in stack:
                     board.cluster.commit()
@@ -151,7 +158,9 @@ class Search:
             return self._enter(goal, rest)
         if isinstance(goal, Pick):
             return self._pick(goal, rest)
-        return self._draw(goal, rest) if isinstance(goal, Draw) else self._fill(goal, rest)
+        if isinstance(goal, Draw):
+            return self._draw(goal, rest)
+        return self._take(goal, rest) if isinstance(goal, Take) else self._fill(goal, rest)
 
     # Groups.
 
@@ -184,7 +193,7 @@ class Search:
         if len(batches) == 1 or sum(len(batch.pods) for batch in batches) == count:
             return [Fill(batch, min(count, len(batch.pods)), nodes) for batch in batches]
         easiest_first = sorted(batches, key=lambda each: (each.likeness.dependent, -self._board.supply[each.likeness]))
-        return [Draw(easiest_first, 0, count, nodes, for_role)]
+        return [Draw(easiest_first, count, nodes, for_role)]
 
     def hardness(self, part: Part) -> float:
         """How often the cluster could hold the group's minimum, so the lowest is the hardest."""
@@ -205,7 +214,7 @@ class Search:
             parts = list(goal.part.walk()) if self._failures else []
             failures = sum(self._failures[part] + sum(self._failures[each] for each in part.batches) for part in parts)
             return 0, -failures, dependent, self.hardness(goal.part)
-        return (1,) if isinstance(goal, Pick) or goal.for_role else (2,)
+        return (2,) if isinstance(goal, Draw) and not goal.for_role else (1,)
 
     def _pick(self, goal: Pick, rest: Agenda | None) -> Ways:
         children, start, needed, nodes = goal
@@ -214,17 +223,18 @@ class Search:
             yield _before([Enter(children[index], nodes), *others], rest)
 
     def _draw(self, goal: Draw, rest: Agenda | None) -> Ways:
-        batch, later = goal.batches[goal.start], goal.batches[goal.start + 1 :]
-        missing = goal.target - batch.placed - sum(each.placed for each in later)
-        if missing <= 0:
-            yield rest
-            return
+        missing = goal.target - sum(batch.placed for batch in goal.batches)
+        spare = sum(batch.left for batch in goal.batches) - missing
+        yield Agenda(Take(goal.batches, 0, missing, spare, goal.nodes), rest) if missing > 0 else rest
+
+    def _take(self, goal: Take, rest: Agenda | None) -> Ways:
+        batches, start, missing, spare, nodes = goal
+        batch = batches[start]
         self._board.steps += 1
-        most = min(missing, batch.left, int(self._board.places(batch.likeness, goal.nodes).sum()))
-        for count in range(most, max(missing - sum(each.left for each in later), 0) - 1, -1):
-            target = batch.placed + count
-            others = [goal._replace(start=goal.start + 1, target=goal.target - target)] if count < missing else []
-            yield _before([Fill(batch, target, goal.nodes), *others], rest)
+        most = min(missing, batch.left, int(self._board.places(batch.likeness, nodes).sum()))
+        for count in range(most, max(batch.left - spare, 0) - 1, -1):
+            others = Take(batches, start + 1, missing - count, spare - batch.left + count, nodes)
+            yield Agenda(Fill(batch, batch.placed + count, nodes), Agenda(others, rest) if others.missing else rest)
 
     # Members.
 
@@ -252,14 +262,12 @@ class Search:
         if not goal.ordered:
             slots = slots[np.argsort(board.slack(batch.likeness, slots), kind="stable")]
         tried = set()
-        for index, slot in enumerate(slots.tolist()):
+        for index, slot in enumerate(slots[:NODES_TRIED].tolist()):
             if (looks := self._looks(slot)) not in tried:
                 tried.add(looks)
                 if board.place(batch, slot):
                     in_any_order = batch.likeness.dependent
                     yield Agenda(goal if in_any_order else goal._replace(nodes=slots[index:], ordered=True), rest)
-                elif len(tried) > THOROUGH_STEPS:
-                    return
 
     @cached_property
     def _looks(self) -> Callable[[int], Hashable]:
