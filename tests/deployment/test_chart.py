@@ -6,6 +6,7 @@ import re
 import pytest
 import yaml
 
+from berth.api.groups import ADAPTERS
 from berth.api.kinds import KINDS
 from berth_workers.programs import find
 from tests.deployment import example
@@ -137,6 +138,7 @@ def test_each_role_may_do_its_own_work_and_no_more(cluster, helm):
         return [role for role in ROLES if may(cluster, role, *action)]
 
     assert who_may("list", "pods") == ["informer"]
+    assert [resource for resource in ADAPTERS if who_may("patch", f"{resource}/status") != ["binder"]] == []
     assert who_may("create", "pods/binding") == who_may("delete", "pods") == ["binder"]
     assert who_may("update", "leases.coordination.k8s.io", "berth", HOME) == ["queue-owner"]
     assert who_may("update", "configmaps", "berth-config", HOME) == []
@@ -155,6 +157,12 @@ def test_its_pods_are_confined_critical_and_placed_while_berth_is_down(cluster, 
         assert len(cluster.wait_for_placements(len(deployments))) == 1 + len(ROLES)
     assert {each["spec"]["priorityClassName"] for each in cluster.list("Pod")} == {"system-cluster-critical"}
     assert cluster.get("Deployment", "berth-queue-owner", HOME)["spec"]["replicas"] == 2
+
+
+def test_berths_own_kinds_are_installed(cluster, helm):
+    helm()
+    installed = {each["metadata"]["name"] for each in cluster.list("CustomResourceDefinition")}
+    assert installed == {kind.resource for kind in KINDS if kind.group == "scheduling.berth.dev"}
 
 
 def test_the_password_is_made_for_each_installation_and_outlasts_an_upgrade(cluster, helm):

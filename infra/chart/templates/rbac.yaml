@@ -15,6 +15,8 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [csidrivers, csinodes, csistoragecapacities, storageclasses, volumeattachments]
     verbs: [list, watch]
+  - {apiGroups: [scheduling.k8s.io, scheduling.berth.dev], resources: [podgroups, compositepodgroups], verbs: [list, watch]}
+  - {apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh], resources: [podgroups], verbs: [list, watch]}
   {{- if .Values.karmada.enabled }}
   - {apiGroups: [cluster.karmada.io], resources: [clusters], verbs: [list, watch]}
   - {apiGroups: [work.karmada.io], resources: [clusterresourcebindings, resourcebindings], verbs: [list, watch]}
@@ -30,6 +32,10 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [get, delete]}
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
   - {apiGroups: [""], resources: [persistentvolumeclaims, persistentvolumes], verbs: [get, patch]}
+  - {apiGroups: [scheduling.k8s.io, scheduling.berth.dev], resources: [podgroups/status, compositepodgroups/status], verbs: [patch]}
+  - {apiGroups: [scheduling.x-k8s.io], resources: [podgroups/status], verbs: [patch]}
+  # Volcano's older CRDs have no status subresource.
+  - {apiGroups: [scheduling.volcano.sh], resources: [podgroups, podgroups/status], verbs: [patch]}
   {{- if .Values.karmada.enabled }}
   - apiGroups: [work.karmada.io]
     resources: [clusterresourcebindings, clusterresourcebindings/status, resourcebindings, resourcebindings/status]
