@@ -26,6 +26,11 @@ def test_the_nodes_can_go_together_and_not_only_one_at_a_time():
     assert set(result.kept.values()) == {"it takes pods from nodes that go"}
 
 
+def test_remembered_destinations_pack_a_large_cluster_as_tightly():
+    result = scale_down(settled(*light(800)))
+    assert (len(result.remove), set(Counter(result.moves.values()).values())) == (600, {3})
+
+
 def test_only_nodes_below_the_threshold_are_tried():
     objects = [node("half"), replica("half-0", "half", 2), node("big", 16), replica("big-0", "big", 9)]
     assert scale_down(settled(*objects)).utilization == {}

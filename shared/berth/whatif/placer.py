@@ -8,6 +8,7 @@ from berth.planner.plan import Unit
 from berth.planner.tree import Tree
 from berth.planner.verdict import Verdict, judge
 from berth.plugins.profile import Profile, Profiles
+from berth.state.arrays import Slots
 from berth.state.cluster import Cluster
 from berth.state.pod_info import PodInfo
 from berth.whatif.gangs import units_of
@@ -23,6 +24,8 @@ class Placer:
     def __init__(self, sandbox: Sandbox, choose: Choice = best_slot, profiles: Profiles | None = None) -> None:
         self._sandbox, self._choose = sandbox, choose
         self._cluster, self._profiles = sandbox.cluster, profiles or sandbox.profiles
+        self.tried_first: Slots | None = None
+        """A few nodes that spare a look at all the others whenever one of them takes the pod."""
         self._refused: tuple[int, PodInfo, str] | None = None
 
     def units(self, pods: Iterable[PodInfo]) -> tuple[list[Unit], Reasons]:
@@ -36,7 +39,9 @@ class Placer:
         if (last := self._refused) and last[0] == self._cluster.version and _are_twins(last[1], unit):
             return {unit.key: last[2]}
         profile = self._profiles.of(unit)
-        verdict = judge(unit, profile, self._cluster)
+        verdict = judge(unit, profile, self._cluster, self.tried_first)
+        if not verdict.fits and self.tried_first is not None:
+            verdict = judge(unit, profile, self._cluster)
         if not verdict.fits:
             self._refused = (self._cluster.version, unit, verdict.message())
             return {unit.key: self._refused[2]}

@@ -1,9 +1,10 @@
 """A cluster to try things on, with the profiles that judge them."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from itertools import chain
+from operator import attrgetter
 
 from berth.owner.messages import ClaimStep, PodRef, PrepareVolumes
 from berth.owner.offline import OfflineCluster, Simulation
@@ -16,8 +17,9 @@ from berth.state.cluster import Cluster, in_loading_order
 from berth.state.pod_info import PodInfo
 from berth.state.records import Record, Resource
 from berth.whatif.explain import is_pending
-from berth.whatif.gangs import forest_of
 from berth.whatif.simulate import OFFLINE, settle
+
+_FIELDS = attrgetter(*(each.name for each in fields(PodInfo)))
 
 
 @dataclass
@@ -25,6 +27,7 @@ class Sandbox:
     cluster: Cluster
     profiles: Profiles
     forest: Forest = field(default_factory=Forest)
+    """It says which members exist, which no move changes. Where they run is read from the cluster."""
     waiting: list[PodInfo] = field(default_factory=list)
     """The pods that have no node."""
     simulation: Simulation = field(default_factory=lambda: Simulation({}, {}, []))
@@ -32,7 +35,7 @@ class Sandbox:
 
     @staticmethod
     def as_given(records: Sequence[Record], profiles: Profiles) -> "Sandbox":
-        return Sandbox(Cluster(in_loading_order(records)), profiles, forest_of(records), _waiting(records))
+        return Sandbox(Cluster(in_loading_order(records)), profiles, Forest.of(records), _waiting(records))
 
     @staticmethod
     def settled(records: Sequence[Record], profiles: Profiles) -> "Sandbox":
@@ -42,21 +45,28 @@ class Sandbox:
         world = OfflineCluster(records)
         owner = settle(world, profiles, replace(OFFLINE, preemption=False))
         after = world.records()
-        return Sandbox(owner.cluster, profiles, forest_of(after), _waiting(after), world.simulation())
+        return Sandbox(owner.cluster, profiles, Forest.of(after), _waiting(after), world.simulation())
 
     def put(self, pod: PodInfo, placement: Placement) -> None:
         """Bind a pod where the planner placed it. Its new volumes are made, and use up storage."""
-        self.cluster.apply(placed(pod, placement))
         if placement.volumes:
+            self.cluster.apply(placed(pod, placement))
             steps = tuple(ClaimStep(choice.claim, "", "", choice.volume, "") for choice in placement.volumes)
             order = PrepareVolumes(PodRef(pod.key, pod.uid, pod.version, pod.scheduler_name), placement.node, steps)
             for record in self._volumes.prepare(order):
                 self.cluster.apply(record)
-            self.cluster.apply(placed(pod, placement._replace(volumes=())))
+        self.cluster.apply(on_node(pod, placement.node))
 
     @cached_property
     def _volumes(self) -> OfflineVolumes:
         return OfflineVolumes(_Storage(self.cluster))
+
+
+def on_node(pod: PodInfo, node: str) -> PodInfo:
+    """The pod on another node, or on none. Several times quicker than `dataclasses.replace`, for moves in bulk."""
+    moved = PodInfo(*_FIELDS(pod))
+    moved.node, moved.nominated, moved.volume_choices = node, "", ()
+    return moved
 
 
 def _waiting(records: Sequence[Record]) -> list[PodInfo]:

@@ -4,6 +4,7 @@ The emptiest nodes are tried first, and their pods go to the fullest that take t
 stays, so no pod moves twice. Emptied nodes remain until the end, since spread constraints count a drained node.
 """
 
+from collections import deque
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -23,6 +24,8 @@ from berth.whatif.moving import Mover
 from berth.whatif.node_templates import CONTROL_PLANE
 from berth.whatif.sandbox import Sandbox
 
+_REMEMBERED = 64  # destinations, which the next pods try first
+_WORTH_REMEMBERING = 500  # nodes
 _STAYS = 4.0  # added to a node's rank, so that it is filled before any that might yet go
 
 
@@ -84,11 +87,16 @@ class _Search:
         self._mover = Mover(sandbox, self._fullest)
         self._result = ScaleDown()
         self._uncordoned: list[str] = []
+        self._recent: deque[int] = deque(maxlen=_REMEMBERED)
         self._rank = shares.clip(0, 1) + _STAYS
         self._rank[[self._cluster.nodes.slots[name] for name in candidates]] = np.linspace(1, 2, len(candidates))
 
     def _fullest(self, verdict: Verdict, profile: Profile, cluster: Cluster) -> int:
-        return slot_at(verdict.nodes, int((self._rank[verdict.nodes] * verdict.feasible).argmax()))
+        slot = slot_at(verdict.nodes, int((self._rank[verdict.nodes] * verdict.feasible).argmax()))
+        if len(verdict.feasible) > _WORTH_REMEMBERING and slot not in self._recent:
+            self._recent.append(slot)
+            self._mover.placer.tried_first = np.array(sorted(self._recent), np.intp)
+        return slot
 
     def _keep(self, name: str, why: str) -> None:
         if name not in self._result.kept and self._rank[slot := self._cluster.nodes.slots[name]] < _STAYS:

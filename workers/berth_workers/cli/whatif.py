@@ -1,6 +1,8 @@
 """`berth whatif`: drain, scale-up, scale-down and capacity."""
 
-from collections.abc import Callable, Sequence
+import gc
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -57,7 +59,7 @@ def drain(
     if not nodes and not (selector or "").strip():
         raise InputError("name the nodes to drain, or choose them with --selector")
     records, profiles, manifests = load(files, config, kubeconfig, annotations=ANNOTATIONS)
-    with terminal.progress("Moving pods"):
+    with _moving("Moving pods"):
         sandbox = Sandbox.as_given(records, profiles)
         before = report and answers.use_in(sandbox)
         result = drain_nodes(sandbox, _chosen(sandbox.cluster.nodes, nodes, selector), ignore or (), gradual)
@@ -139,7 +141,7 @@ def scale_down(
 
     below = (float("inf") if nodes else 50) if utilization is None else utilization
     records, profiles, manifests = load(files, config, kubeconfig, annotations=ANNOTATIONS)
-    with terminal.progress("Emptying nodes"):
+    with _moving("Emptying nodes"):
         sandbox = Sandbox.settled(records, profiles)
         before = report and answers.use_in(sandbox)
         among = _chosen(sandbox.cluster.nodes, nodes, selector) or None
@@ -187,6 +189,16 @@ def capacity(
     _print(output, answer, lambda: text.print_capacity(results), summary, manifests)
 
 
+@contextmanager
+def _moving(title: str) -> Iterator[None]:
+    """What moves make lives until the command ends, as what was loaded does, so the collector need not walk it."""
+    from berth.api.manifests.reading import collector_paused
+
+    with collector_paused(), terminal.progress(title):
+        yield
+        gc.freeze()
+
+
 def _print(output: Format, answer: dict[str, Any], tables: Callable[[], None], summary: str, of: "Manifests") -> None:
     if output is Format.JSON:
         terminal.print_json(answer | unexpanded_as_json(of.unexpanded))
@@ -228,7 +240,7 @@ def _subjects(subject: str, namespace: str, sandbox: "Sandbox", cluster: "Manife
     from berth.whatif.subjects import is_reference, subject_named, subjects_in, surroundings_in
 
     annotations = sandbox.profiles.annotations
-    if is_reference(subject) and not Path(subject).exists():
+    if is_reference(subject) and not Path(subject[:255]).exists():
         return [subject_named(subject, namespace, cluster, annotations)]
     own = cluster.admit([Path(subject)])
     for obj in surroundings_in(own):

@@ -8,7 +8,7 @@ from berth.plugins.profile import Profiles
 from berth.state.records import Record
 from berth.whatif.capacity import Capacity
 from berth.whatif.drain import Drain
-from berth.whatif.gangs import standings
+from berth.whatif.gangs import outlines
 from berth.whatif.report.page import Report, Table
 from berth.whatif.report.usage import NodeUse
 from berth.whatif.sandbox import Sandbox
@@ -23,7 +23,7 @@ def use_in(sandbox: Sandbox) -> NodeUse:
 def _report(
     question: str, answer: str, is_clear: bool, figures: dict[str, int], before: NodeUse, after: Sandbox
 ) -> Report:
-    gangs = standings(after.forest, after.cluster)
+    gangs = outlines(after.forest, after.cluster)
     return Report(question, answer, is_clear, figures, before, use_in(after), gangs=gangs)
 
 

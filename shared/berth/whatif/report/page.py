@@ -9,7 +9,7 @@ from importlib.resources import files
 from typing import NamedTuple
 
 from berth.api.quantity import CPU, MEMORY, STORAGE
-from berth.whatif.gangs import Standing
+from berth.queue.outline import Outline
 from berth.whatif.report.usage import Comparison, NodeUse
 
 _COUNTED = re.compile(r"0/\d+ nodes are available: (.*)\.$")
@@ -38,7 +38,7 @@ class Report:
     """By pod, why."""
     pending_title: str = "Pending pods"
     tables: Sequence[Table] = ()
-    gangs: Sequence[Standing] = ()
+    gangs: Sequence[Outline] = ()
 
 
 def by_reason(pending: Mapping[str, str]) -> list[tuple[str, list[str]]]:
@@ -86,7 +86,7 @@ def render(report: Report) -> str:
         report=report,
         usage=usage,
         reasons=by_reason(report.pending),
-        gangs=sorted(report.gangs, key=lambda tree: (tree.is_met, tree.placed == tree.total)),
+        gangs=sorted(report.gangs, key=lambda tree: (tree.met, not tree.pending)),
         tables=tables,
         data={"nodes": usage.as_json(), "tables": [_interned(table) for table in tables]},
         style=style,
