@@ -3,7 +3,7 @@ from collections import Counter
 
 from berth.whatif import blockers
 from berth.whatif.scale_down import scale_down
-from tests.support.builders import GPU, HOST, apart, key, node, owned_by, pod, spread, term
+from tests.support.builders import GPU, HOST, ZONE, apart, key, near, node, owned_by, pod, spread, term
 from tests.support.gangs import group
 from tests.support.random_clusters import random_node, random_pod
 from tests.support.rules import clashes
@@ -77,6 +77,14 @@ def test_emptied_nodes_count_for_spread_as_drained_ones_do():
     assert removed() == 0
     assert removed(nodeTaintsPolicy="Honor") >= 2
     assert not scale_down(settled(*light(4, labels=WEB, affinity=apart(term(WEB))))).remove
+
+
+def test_a_pod_is_not_moved_to_be_near_one_that_then_leaves():
+    objects = [node("a", zone="x"), replica("follower-0", "a", "500m", affinity=near(term(WEB, ZONE)))]
+    objects += [node("b", zone="x"), replica("web-0", "b", labels=WEB), node("full", zone="x"), node("far", zone="y")]
+    result = scale_down(settled(*objects, replica("x-0", "full", "3500m"), replica("y-0", "far", 2)))
+    assert (result.remove, result.moves) == (["a"], {"default/follower-0": "full"})
+    assert "near a pod on it" in result.kept["b"]
 
 
 def test_a_gang_is_not_split_across_its_domains():

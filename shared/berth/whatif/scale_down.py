@@ -16,6 +16,7 @@ from berth.planner.verdict import Verdict
 from berth.plugins.profile import Profile
 from berth.state.arrays import Scores, slot_at
 from berth.state.cluster import Cluster
+from berth.state.counts import PodCounts, Selection
 from berth.state.pod_info import PodInfo
 from berth.whatif.blocker_kinds import Blocker
 from berth.whatif.blockers import Evictions, needs_no_place
@@ -144,9 +145,26 @@ class _Search:
         for pod in pods:
             target = self._cluster.pods[pod.key].node
             self._keep(target, "it takes pods from nodes that go")
+        for pod in pods:
+            target = self._cluster.pods[pod.key].node
+            self._keep_peers_of(pod, target)
             if pod.key not in self._not_yet_running:
                 self._result.origins[pod.key], self._result.moves[pod.key] = name, target
         return None
+
+    def _keep_peers_of(self, pod: PodInfo, target: str) -> None:
+        """A pod that was moved to be near others needs one of them to stay. Pods that want their own kind do not."""
+        cluster = self._cluster
+        terms = [term for term in pod.shape.pod_terms if term.attracts and term.weight is None]
+        if not terms or (wanted := Selection(tuple(term.query for term in terms))).includes(pod, cluster):
+            return
+        slots = np.fromiter(cluster.index(PodCounts).of(wanted).by_slot, np.intp)
+        for term in terms:
+            codes = cluster.nodes.domains(term.topology_key).codes
+            if len(near := slots[codes[slots] == codes[cluster.nodes.slots[target]]]):
+                home = near[(self._rank[near] * ~self._mover.closed[near]).argmax()]
+                if not self._mover.closed[home]:
+                    self._keep(cluster.nodes.names[home], f"pod {pod.key} is moved to be near a pod on it")
 
     def _move(self, name: str, pods: list[PodInfo]) -> str | None:
         """A cordon empties every cache that is derived from nodes, so it is set only where it can change the answer.
