@@ -1,10 +1,12 @@
 """DefaultPreemption: the node on which a pod that fits nowhere costs the least to make room for.
 
-Resources are judged on all nodes at once. A node where more than resources is at stake gets a dry run through the
-filters, but only once an optimistic estimate of its cost makes it the best one left.
+Resources, ports, spread and affinity are judged on all nodes at once. A node where more is at stake gets a dry run
+through the filters, but only once an optimistic estimate of its cost makes it the best one left.
 """
 
 from collections import Counter
+from functools import cached_property
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -13,11 +15,13 @@ from berth.planner.gangs.casualties import Gang
 from berth.planner.placing import tie_break
 from berth.planner.verdict import Verdict, judge, nominated_among, unavailable
 from berth.planner.victims import Candidate, Company, Ladders, Priorities, Rungs, evicted_for
+from berth.plugins.interface import Plugin, Quota, Rejection
 from berth.plugins.node_resources_fit import NodeResourcesFit, room_for, shortage_reason
 from berth.plugins.profile import Profile
-from berth.state.arrays import Mask, Scores, one, slots_of
+from berth.state.arrays import Integers, Mask, Scores, one, slots_of
 from berth.state.cluster import Cluster
 from berth.state.pod_info import PodInfo
+from berth.state.tally import Counted
 
 _NO_VICTIMS = "No preemption victims found for incoming pod"
 _NOT_HELPFUL = "Preemption is not helpful for scheduling"
@@ -88,6 +92,12 @@ def _least_possible_cost(rungs: Rungs, company: Company | None) -> Scores:
     return np.array([zeros, lowest, broken, (lowest + 2.0**31) * count, count, least[-1]])
 
 
+class _Weighed(NamedTuple):
+    quota: Quota
+    sizes: Integers
+    """How much of it each candidate takes."""
+
+
 class _Search:
     """One preemptor's search. Its arrays have an entry for each node on which an eviction might help."""
 
@@ -104,22 +114,61 @@ class _Search:
         self._close(self.rungs.present.sum(axis=0) == 0, _NO_VICTIMS)
         fit = next((plugin for plugin in profile.filters if isinstance(plugin, NodeResourcesFit)), None)
         self.asked = fit.needs(self.pod) if fit else ()
-        self.rivals = {
-            each
-            for plugin in profile.filters
-            for each in plugin.rivals(self.pod, cluster)
-            if each.priority < self.pod.priority
-        }
-        self.contested = np.isin(self.slots, [cluster.nodes.slots.get(each.node, -1) for each in self.rivals])
-        self.evicted = np.zeros_like(self.rungs.present)
+        self.nominated = nominated_among(self.pod, cluster, self.slots)
+        # A gang's going is felt on other nodes, and a nominee's rules are in no count: quotas know neither.
+        self._intricate = self.nominated | (self.company.gang > 0).any(axis=0) if self.company else self.nominated
+        self.contested = np.zeros_like(self.open)
+        """The nodes with a rival whose weight only a dry run can tell."""
+        checks = {plugin: self._checks_of(plugin, verdict, curable) for plugin in profile.filters if plugin is not fit}
+        self._sizes: list[Integers] = []
+        self._spare: list[Integers] = []
         for plugin in profile.filters:
             if plugin is fit:
-                self._reprieve_by_resources()
-                continue
-            for rejection in (each for by, each in verdict.rejections if by is plugin):
-                # With no rival on the node, evictions there cannot change this filter's mind.
-                if self._close(rejection.nodes[curable] & ~self.contested, rejection.reason):
+                self._weigh_resources()
+            for rejection in map(self._weigh, checks.get(plugin, ())):
+                if self._close(rejection.nodes & ~self.contested, rejection.reason):
                     self.plugins.add(plugin.name)
+        self.evicted = evicted_for(self._sizes, self._spare, self.rungs.present)
+
+    @cached_property
+    def rivals(self) -> set[PodInfo]:
+        return {each for plugin in self.profile.filters for each in plugin.rivals(self.pod, self.cluster)}
+
+    def _checks_of(self, plugin: Plugin, verdict: Verdict, curable: Mask) -> list[_Weighed | Rejection]:
+        # With no rival on the node, evictions there cannot change a filter's mind.
+        standing = [each._replace(nodes=each.nodes[curable]) for by, each in verdict.rejections if by is plugin]
+        quotas = plugin.quotas(self.pod, self.cluster, self.slots, lambda pods: self._among(pods).sum(axis=0) * 1.0)
+        if quotas is None:
+            rivals = plugin.rivals(self.pod, self.cluster)
+            if lower := {each.node for each in rivals if each.priority < self.pod.priority}:
+                self.contested |= np.isin(self.slots, [self.cluster.nodes.slots.get(node, -1) for node in lower])
+            return [*standing]
+        return [
+            *(each._replace(nodes=each.nodes & self.nominated) for each in standing),
+            *(_Weighed(each, self._among(each.pods)) if isinstance(each, Quota) else each for each in quotas),
+        ]
+
+    def _among(self, counted: Counted) -> Integers:
+        """How often each candidate is counted. An intricate node that has such a pod becomes contested."""
+        sizes = np.zeros(self.rungs.present.shape, np.int64)
+        holding = counted.by_node()[self.slots] > 0
+        self.contested |= holding & self._intricate
+        columns = np.flatnonzero(holding & ~self._intricate)
+        pods = (each.pods[0] for slot in self.slots[columns].tolist() for each in self.ladder.candidates[slot])
+        column, rank = self.rungs.present[:, columns].T.nonzero()
+        sizes[rank, columns[column]] = np.fromiter(map(counted.pods.get, pods, repeat(0)), np.int64, len(rank))
+        return sizes
+
+    def _weigh(self, check: _Weighed | Rejection) -> Rejection:
+        """Enter a quota beside the resources. Returns where it is overdrawn even with every candidate gone."""
+        if isinstance(check, Rejection):
+            return check
+        quota, sizes = check.quota, check.sizes * check.quota.counts
+        spare = quota.room.astype(np.int64) + sizes.sum(axis=0)
+        if (quota.room < 0).any():
+            self._sizes.append(sizes)
+            self._spare.append(spare)
+        return Rejection(quota.reason, spare < 0)
 
     def _close(self, nodes: Mask, reason: str) -> bool:
         closing = int(np.count_nonzero(nodes & self.open))
@@ -127,10 +176,10 @@ class _Search:
         self.open &= ~nodes
         return closing > 0
 
-    def _reprieve_by_resources(self) -> None:
-        """Take all candidates off, then put back each one that leaves room for the pod."""
-        height = len(self.evicted)
-        sizes, spare = [], []
+    def _weigh_resources(self) -> None:
+        """What each candidate takes, and what would be spare with all of them off."""
+        height = len(self.rungs.present)
+        sizes, spare = self._sizes, self._spare
         hopeless = np.zeros_like(self.open)
         for resource, amount in self.asked:
             room = room_for(self.pod, self.cluster, resource, self.slots) - amount
@@ -142,13 +191,12 @@ class _Search:
         if (self.open & hopeless).any():
             self.plugins.add(NodeResourcesFit.name)
         self.open &= ~hopeless
-        self.evicted = evicted_for(sizes, spare, self.rungs.present)
 
     def cheapest(self) -> Preemption | None:
         if not self.open.any():
             return None
         cost = _cost(self.rungs, self.company, self.evicted)
-        unsure = self.contested | nominated_among(self.pod, self.cluster, self.slots)
+        unsure = self.contested | self.nominated
         if self.company:  # a gang's going is felt on other nodes too
             unsure |= (self.evicted & (self.company.gang > 0)).any(axis=0)
         if self.contested.any():
@@ -182,6 +230,7 @@ class _Search:
     def _dry_run(self, slot: int, candidates: list[Candidate]) -> list[bool]:
         """Which candidates must go, by the filters themselves. Empty if the pod fails even with all of them gone."""
         pod, cluster, here = self.pod, self.cluster, one(slot)
+        rivals = self.rivals  # read while they are all still in place
         with cluster.trial():
             for candidate in candidates:
                 for victim in candidate.victims:
@@ -195,7 +244,7 @@ class _Search:
             alone = {candidate.pod for candidate in candidates if not candidate.takes_gang}
             for candidate in candidates:
                 returning = [each for each in candidate.victims if each is candidate.pod or each not in alone]
-                evicted.append(candidate.gang in gone or not self._fits_beside(returning, here))
+                evicted.append(candidate.gang in gone or not self._fits_beside(returning, rivals, here))
                 if evicted[-1]:
                     for victim in candidate.victims:
                         cluster.remove_pod(victim.key)
@@ -203,10 +252,10 @@ class _Search:
                         gone.add(candidate.gang)
         return evicted
 
-    def _fits_beside(self, returning: list[PodInfo], here: slice) -> bool:
+    def _fits_beside(self, returning: list[PodInfo], rivals: set[PodInfo], here: slice) -> bool:
         pod, cluster = self.pod, self.cluster
         for each in returning:
             cluster.apply(each)
         if not all(room_for(pod, cluster, resource, here)[0] >= amount for resource, amount in self.asked):
             return False
-        return self.rivals.isdisjoint(returning) or judge(pod, self.profile, cluster, here).fits
+        return rivals.isdisjoint(returning) or judge(pod, self.profile, cluster, here).fits

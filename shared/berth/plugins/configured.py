@@ -31,7 +31,7 @@ from berth.plugins.registry import BUILT_IN
 Field = tuple[str | int, ...]
 Args = TypeVar("Args", bound=BaseModel)
 
-_NOT_AT_PREFILTER = ("filter", "reserve", "needs", "accepts")
+_NOT_AT_PREFILTER = ("filter", "reserve", "needs", "accepts", "quotas")
 _FALLBACKS = ("berth", DEFAULT_SCHEDULER)
 """A pod whose scheduler has no profile gets the first of these that exists, or else the file's first."""
 

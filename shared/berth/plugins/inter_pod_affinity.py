@@ -8,13 +8,17 @@ from pydantic import Field
 
 from berth.api.meta import Model
 from berth.plugins.events import Action, Event, Wake, on
-from berth.plugins.interface import MAX_SCORE, Plugin, Rejection, extremes, first_only
+from berth.plugins.interface import MAX_SCORE, Leaving, Plugin, Quota, Rejection, extremes, first_only
 from berth.state.arrays import Mask, Nodes, Scores, size_of
 from berth.state.cluster import Cluster
 from berth.state.counts import PodCounts, Selection, TermHolders, query_matches
 from berth.state.pod_info import PodInfo
 from berth.state.shape import PodQuery, PodTerm
 from berth.state.tally import Counted
+
+_TOO_FAR = "node(s) didn't match pod affinity rules"
+_TOO_NEAR = "node(s) didn't match pod anti-affinity rules"
+_REPELLED = "node(s) didn't satisfy existing pods anti-affinity rules"
 
 
 class InterPodAffinityArgs(Model):
@@ -67,6 +71,20 @@ def _too_far(pod: PodInfo, terms: list[PodTerm], cluster: Cluster, nodes: Nodes)
     return far
 
 
+def _too_far_without(pod: PodInfo, terms: list[PodTerm], cluster: Cluster, nodes: Nodes, leaving: Leaving) -> Mask:
+    """`_too_far`, for each node once its own candidates are gone."""
+    peers = _selected(cluster, *terms)
+    gone, size = leaving(peers), size_of(nodes)
+    keyless, alone, is_first = np.zeros(size, bool), np.zeros(size, bool), np.ones(size, bool)
+    for term in terms:
+        domains = cluster.nodes.domains(term.topology_key)
+        counts = peers.by_domain(domains)
+        keyless |= domains.keyless[nodes]
+        alone |= counts.take(domains.codes[nodes]) <= gone
+        is_first &= counts.sum() <= gone
+    return keyless | (alone & ~(is_first & _matching_all(terms).includes(pod, cluster)))
+
+
 def _lacks_peers(pod: PodInfo, cluster: Cluster) -> bool:
     """Whether it fits no node until a peer comes. A group's member may find one among the other members."""
     wanted = _required(pod, attracts=True)
@@ -91,16 +109,25 @@ class InterPodAffinity(Plugin):
     def filter(self, pod: PodInfo, cluster: Cluster, nodes: Nodes) -> Iterator[Rejection]:
         rejections = []
         if terms := _required(pod, attracts=True):
-            rejections.append(
-                Rejection("node(s) didn't match pod affinity rules", _too_far(pod, terms, cluster, nodes))
-            )
+            rejections.append(Rejection(_TOO_FAR, _too_far(pod, terms, cluster, nodes)))
         if terms := _required(pod, attracts=False):
             near = _near_any(((_selected(cluster, term), term.topology_key) for term in terms), cluster, nodes)
-            rejections.append(Rejection("node(s) didn't match pod anti-affinity rules", near, curable=True))
+            rejections.append(Rejection(_TOO_NEAR, near, curable=True))
         if theirs := _repelling(pod, cluster):
             near = _near_any(((tally, term.topology_key) for term, tally in theirs), cluster, nodes)
-            rejections.append(Rejection("node(s) didn't satisfy existing pods anti-affinity rules", near, curable=True))
+            rejections.append(Rejection(_REPELLED, near, curable=True))
         return first_only(rejections)
+
+    def quotas(self, pod: PodInfo, cluster: Cluster, nodes: Nodes, leaving: Leaving) -> Iterator[Quota | Rejection]:
+        if terms := _required(pod, attracts=True):
+            yield Rejection(_TOO_FAR, _too_far_without(pod, terms, cluster, nodes, leaving))
+        own = [(term, _selected(cluster, term)) for term in _required(pod, attracts=False)]
+        for reason, shunned in ((_TOO_NEAR, own), (_REPELLED, _repelling(pod, cluster))):
+            for term, tally in shunned:
+                domains = cluster.nodes.domains(term.topology_key)
+                yield Quota(
+                    reason, tally, -tally.by_domain(domains).take(domains.codes[nodes]), ~domains.keyless[nodes]
+                )
 
     def score(self, pod: PodInfo, cluster: Cluster, nodes: Nodes, feasible: Mask) -> Scores | float:
         wishes = [term for term in pod.shape.pod_terms if term.weight is not None]

@@ -5,7 +5,7 @@ returns has one entry for each node in `nodes`. A plugin keeps no state about th
 counts, which the cluster keeps current.
 """
 
-from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from berth.state.counts import query_matches
 from berth.state.pod_info import PodInfo, VolumeChoice
 from berth.state.requests import Amounts
 from berth.state.shape import PodQuery
+from berth.state.tally import Counted
 
 MAX_SCORE = 100
 
@@ -28,6 +29,21 @@ class Rejection(NamedTuple):
     """True where the pod cannot go."""
     curable: bool | Mask = False
     """Where evicting pods from the node might help."""
+
+
+class Quota(NamedTuple):
+    """A rule read as a resource: a node passes while there are not too many of some pods around it."""
+
+    reason: str
+    pods: Counted
+    room: Scores
+    """How many more each node could bear. Below zero where the rule rejects it."""
+    counts: Mask | bool = True
+    """Where a node's own pods are among those that take up its room."""
+
+
+Leaving = Callable[[Counted], Scores]
+"""How many of some pods would leave each node, were all its candidates evicted."""
 
 
 def first_only(rejections: Iterable[Rejection]) -> Iterator[Rejection]:
@@ -131,6 +147,16 @@ class Plugin:
     def rivals(self, pod: PodInfo, cluster: Cluster) -> Iterable[PodInfo]:
         """The placed pods whose eviction could change the filter's verdict on their node."""
         return cluster.pods.values() if self.couples(pod) else ()
+
+    def quotas(
+        self, pod: PodInfo, cluster: Cluster, nodes: Nodes, leaving: Leaving
+    ) -> Iterable[Quota | Rejection] | None:
+        """The filter's checks, in order, in a form that lets preemption judge all nodes at once.
+
+        A rejection is of the nodes that fail even with all their own candidates gone. With None, each node that
+        has one of the `rivals` gets a dry run.
+        """
+        return None
 
     def concerns(self, event: Event, cluster: Cluster) -> bool | str:
         """Asked once, before any `hint`: whether the event may help any pod; or only those with the claim so named."""

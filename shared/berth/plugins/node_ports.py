@@ -5,12 +5,14 @@ from collections.abc import Hashable, Iterator
 import numpy as np
 
 from berth.plugins.events import Action, on
-from berth.plugins.interface import Plugin, Rejection
+from berth.plugins.interface import Leaving, Plugin, Quota, Rejection
 from berth.state.arrays import Nodes, size_of, slot_at
 from berth.state.cluster import Cluster, Index
 from berth.state.pod_info import PodInfo
 from berth.state.shape import ANY_ADDRESS
 from berth.state.tally import Tally
+
+_TAKEN = "node(s) didn't have free ports for the requested pod ports"
 
 
 class PortHolders(Index):
@@ -46,7 +48,7 @@ class NodePorts(Plugin):
         taken = np.zeros(size_of(nodes), bool)
         for holders in cluster.index(PortHolders).clashing(pod):
             taken |= slot_at(nodes, 0) in holders.by_slot if len(taken) == 1 else holders.by_node()[nodes] > 0
-        yield Rejection("node(s) didn't have free ports for the requested pod ports", taken, curable=True)
+        yield Rejection(_TAKEN, taken, curable=True)
 
     def couples(self, pod: PodInfo) -> bool:
         return bool(pod.shape.host_ports)
@@ -58,6 +60,11 @@ class NodePorts(Plugin):
         if pod.shape.host_ports:
             for holders in cluster.index(PortHolders).clashing(pod):
                 yield from holders.pods
+
+    def quotas(self, pod: PodInfo, cluster: Cluster, nodes: Nodes, leaving: Leaving) -> Iterator[Quota]:
+        if pod.shape.host_ports:
+            for holders in cluster.index(PortHolders).clashing(pod):
+                yield Quota(_TAKEN, holders, -holders.by_node()[nodes])
 
     def hint_key(self, pod: PodInfo) -> Hashable:
         return pod.shape.host_ports, pod.priority, pod.may_preempt

@@ -12,7 +12,7 @@ from berth.api.affinity import TopologySpreadConstraint
 from berth.api.meta import HOSTNAME, Model
 from berth.api.node import Node
 from berth.plugins.events import Action, Event, Wake, on
-from berth.plugins.interface import MAX_SCORE, Plugin, Rejection, extremes, first_only
+from berth.plugins.interface import MAX_SCORE, Leaving, Plugin, Quota, Rejection, extremes, first_only
 from berth.plugins.spread_constraints import (
     SYSTEM_DEFAULTS,
     Constraint,
@@ -22,10 +22,12 @@ from berth.plugins.spread_constraints import (
 )
 from berth.state.arrays import Mask, Nodes, Scores
 from berth.state.cluster import Cluster
+from berth.state.columns import ABSENT, Domains
 from berth.state.pod_info import PodInfo
 from berth.state.shape import PodQuery, Shape
 
 _SKEWED = "node(s) didn't match pod topology spread constraints"
+_KEYLESS = f"{_SKEWED} (missing required label)"
 
 
 class PodTopologySpreadArgs(Model):
@@ -79,12 +81,22 @@ class PodTopologySpread(Plugin):
         for constraint in constraints:
             domains = constraint.domains(pod, cluster, keys)
             if not domains.all_keyed:
-                rejections.append(Rejection(f"{_SKEWED} (missing required label)", domains.keyless[nodes]))
+                rejections.append(Rejection(_KEYLESS, domains.keyless[nodes]))
             counts = constraint.members(pod, cluster).by_domain(domains)
-            fewest = counts[domains.present].min() if len(domains.present) >= constraint.min_domains else 0
-            most = fewest + constraint.max_skew - constraint.selector.matches(pod.labels)
+            most = _most_allowed(constraint, pod, counts, domains)
             rejections.append(Rejection(_SKEWED, (counts > most).take(domains.codes[nodes]), curable=True))
         return first_only(rejections)
+
+    def quotas(self, pod: PodInfo, cluster: Cluster, nodes: Nodes, leaving: Leaving) -> Iterator[Quota | Rejection]:
+        # Evictions can lower the minimum only by making the node's own domain the emptiest, and that one passes.
+        constraints = self._constraints(pod, cluster, hard=True)
+        keys = tuple(each.key for each in constraints)
+        for constraint in constraints:
+            members, domains = constraint.members(pod, cluster), constraint.domains(pod, cluster, keys)
+            yield Rejection(_KEYLESS, domains.keyless[nodes])
+            counts = members.by_domain(domains)
+            room = _most_allowed(constraint, pod, counts, domains) - counts.take(domains.codes[nodes])
+            yield Quota(_SKEWED, members, room, domains.counted[nodes] != ABSENT)
 
     def score(self, pod: PodInfo, cluster: Cluster, nodes: Nodes, feasible: Mask) -> Scores | float:
         constraints = self._constraints(pod, cluster, hard=False)
@@ -149,6 +161,12 @@ class PodTopologySpread(Plugin):
         found = cluster.nodes.get(node)
         constraints = self._constraints(pod, cluster, hard=True)
         return found is not None and all(each.key in found.metadata.labels for each in constraints)
+
+
+def _most_allowed(constraint: Constraint, pod: PodInfo, counts: Scores, domains: Domains) -> float:
+    """How many peers a domain may have, if the pod is to join it."""
+    fewest = counts[domains.present].min() if len(domains.present) >= constraint.min_domains else 0
+    return float(fewest + constraint.max_skew - constraint.selector.matches(pod.labels))
 
 
 def _crowding(

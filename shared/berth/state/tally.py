@@ -1,6 +1,6 @@
 """A count of some pods by node, and by topology domain."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -79,8 +79,8 @@ class Remainder:
         return self._whole.total > sum(part.total for part in self._parts)
 
     @property
-    def pods(self) -> Iterator[PodInfo]:
-        return iter(_without(self._whole.pods, [part.pods for part in self._parts]))
+    def pods(self) -> dict[PodInfo, int]:
+        return _without(self._whole.pods, [part.pods for part in self._parts])
 
     @property
     def by_slot(self) -> dict[int, int]:
