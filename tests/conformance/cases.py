@@ -2,11 +2,25 @@
 
 from dataclasses import dataclass, field
 
+from tests.conformance import random_oddities as odd
 from tests.conformance.random_objects import APPS, Dice, random_node, random_pod, random_requests
 from tests.conformance.random_volumes import add_volumes
-from tests.support.builders import GPU, Json, container, priority_class, thing
+from tests.support.builders import GPU, REQUIRED, Json, container, priority_class, term, thing
 
-FAMILIES = ["node-rules", "pod-rules", "packing", "volumes", "preemption", "resize"]
+_ODDS = {  # of a pod's having each rule about nodes, and about pods
+    "node-rules": (0.45, 0),
+    "pod-rules": (0.15, 0.35),
+    "packing": (0.2, 0.15),
+    "volumes": (0, 0),
+    "preemption": (0, 0.12),
+    "resize": (0, 0),
+    "oddities": (0.3, 0.12),
+    "settings": (0.3, 0.15),
+    "nominees": (0, 0.3),
+    "evictions": (0.1, 0.4),
+    "large": (0.2, 0.3),
+}
+FAMILIES = list(_ODDS)
 _PRIORITIES = {"lowest": -10, "low": 10, "mid": 500, "high": 9000}
 
 
@@ -15,6 +29,7 @@ class Case:
     objects: list[Json] = field(default_factory=list)
     probes: list[Json] = field(default_factory=list)
     plugin_config: list[Json] = field(default_factory=list)
+    plugins: Json = field(default_factory=dict)
 
 
 def _running(made: Json, index: int, home: str, dice: Dice, restless: bool) -> Json:
@@ -101,18 +116,36 @@ def _add_resize(resident: Json, dice: Dice) -> None:
     resident["status"] |= dice.maybe(0.5, conditions=[pending])
 
 
+def _add_oddities(case: Case, nodes: list[Json], residents: list[Json], dice: Dice) -> None:
+    case.objects += odd.odd_owners()
+    for each in nodes:
+        odd.make_node_odd(each, dice)
+    for each in residents + case.probes:
+        odd.make_pod_odd(each, dice)
+    for each in residents:
+        _add_resize(each, dice)
+        odd.resize_starters(each, dice)
+
+
+def _add_nominees(case: Case, names: list[str], residents: list[Json], dice: Dice) -> None:
+    case.objects += [priority_class(name, value) for name, value in _PRIORITIES.items()]
+    for each in residents:
+        each["spec"]["priorityClassName"] = dice.choice(["low", "mid", "high"])
+    for each in case.probes:
+        each["spec"]["priorityClassName"] = dice.choice(["low", "mid", "high"])
+        each["spec"]["containers"][0]["resources"]["requests"] |= dice.maybe(0.3, cpu=dice.choice(["3", "7", "14"]))
+        # kube-scheduler overlooks a nominee's anti-affinity unless the pod meets some other such rule. Berth does not.
+        rules = each["spec"]["affinity"].setdefault("podAntiAffinity", {})
+        rules.setdefault(REQUIRED, [term({"app": "nobody"})])
+    case.objects += [each for name in names if dice.chance(0.75) for each in odd.nominee_on(name, dice)]
+
+
 def build(family: str, seed: int) -> Case:
     dice = Dice(f"{family}/{seed}")
-    node_odds, pod_odds = {
-        "node-rules": (0.45, 0),
-        "pod-rules": (0.15, 0.35),
-        "packing": (0.2, 0.15),
-        "volumes": (0, 0),
-        "preemption": (0, 0.12),
-        "resize": (0, 0),
-    }[family]
-    preempting = family == "preemption"
-    nodes = [random_node(i, dice) for i in range(dice.randint(8, 12 if preempting else 20))]
+    node_odds, pod_odds = _ODDS[family]
+    preempting = family in ("preemption", "evictions")
+    size = 130 if family == "large" else dice.randint(8, 12 if preempting else 20)
+    nodes = [random_node(i, dice) for i in range(size)]
     names = [each["metadata"]["name"] for each in nodes]
     order = dice.sample(range(1000), len(nodes) * (6 if preempting else 2))
     residents = [
@@ -129,5 +162,18 @@ def build(family: str, seed: int) -> Case:
     elif family == "resize":
         for each in residents:
             _add_resize(each, dice)
+    elif family in ("oddities", "settings"):
+        _add_oddities(case, nodes, residents, dice)
+    elif family == "nominees":
+        _add_nominees(case, names, residents, dice)
+    if family == "settings":
+        case.plugins, case.plugin_config = odd.odd_plugins(dice), odd.odd_arguments(dice)
+    elif family == "evictions":
+        case.objects += odd.odd_budgets(residents, dice)
+        for each in residents:
+            each["metadata"] |= dice.maybe(0.1, deletionGracePeriodSeconds=3600)
+        for each in case.probes:
+            each["spec"].pop("resources", None)  # its container may ask for more than this
+            each["spec"]["containers"][0]["resources"]["requests"] |= dice.maybe(0.4, cpu="1")
     case.objects += residents
     return case

@@ -24,10 +24,11 @@ _SETTLE = 0.04
 
 
 def record(case):
-    profile = {"schedulerName": "default-scheduler", "pluginConfig": case.plugin_config}
+    profile = {"schedulerName": "default-scheduler", "pluginConfig": case.plugin_config, "plugins": case.plugins}
+    filtering = profile | {"plugins": case.plugins | _NO_VOLUME_WRITES, "percentageOfNodesToScore": 100}
     with ControlPlane() as cluster:
         objects = [_tidy(cluster.create(obj)) for obj in case.objects]
-        with cluster.kube_scheduler(*_FLAGS, profiles=[profile | {"plugins": _NO_VOLUME_WRITES}]) as scheduler:
+        with cluster.kube_scheduler(*_FLAGS, profiles=[filtering]) as scheduler:
             first, second = [[_ask(cluster, scheduler, case, probe) for probe in case.probes] for _ in range(2)]
     steady = [one for one, two in zip(first, second, strict=True) if one[1] == two[1]]
     header = {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration"}
@@ -41,29 +42,52 @@ def record(case):
 
 def _ask(cluster, scheduler, case, probe):
     """Put one probe to the scheduler, then return the cluster to the state that it was in."""
+    wait_until(lambda: _nominations_stand(cluster, case), "the nominations", every=10 * _SETTLE)
     log_start, stored = scheduler.log_size(), _tidy(cluster.create(probe))
     wait_until(lambda: cluster.scheduled_condition(*_place(probe)), f"a verdict on {key(probe)}", every=0.005)
     pod = cluster.get("Pod", *_place(probe))
     cluster.delete("Pod", *_place(probe))
-    scores = _scores(scheduler.log(log_start), probe)  # kube-scheduler scores nothing where one node or none fits
+    log = scheduler.log(log_start)
+    scores = _scores(log, probe)  # kube-scheduler scores nothing where one node or none fits
     chosen = pod["spec"].get("nodeName")
     verdict = {"feasible": sorted(scores) or ([chosen] if chosen else []), "scores": scores, "preemption": None}
     if not chosen:
         verdict["message"] = pod["status"]["conditions"][0]["message"]
-    if not chosen and (nominated := pod["status"].get("nominatedNodeName")):
-        victims = {key(each) for each in cluster.list("Pod") if "deletionTimestamp" in each["metadata"]}
-        verdict["preemption"] = {"node": nominated, "victims": sorted(victims)}
-        for obj in case.objects:
-            if obj["kind"] == "Pod" and key(obj) in victims:
-                cluster.delete("Pod", *_place(obj))
-                cluster.create(obj)
+    own = (each for each in _entries(log, "preempted victim Pod") if each["preemptor"]["name"] == _place(probe)[0])
+    if victims := {"{namespace}/{name}".format(**each["victim"]) for each in own}:
+        # Spread counts no terminating pod, so the probe may be bound already, by a second attempt.
+        node = chosen or pod["status"].get("nominatedNodeName")
+        verdict |= {"feasible": [], "scores": {}, "preemption": {"node": node, "victims": sorted(victims)}}
+        _bring_back(cluster, case)
     time.sleep(_SETTLE)
     return stored, verdict
 
 
+def _bring_back(cluster, case):
+    victims = {key(each) for each in cluster.list("Pod") if "deletionTimestamp" in each["metadata"]}
+    for obj in case.objects:
+        if obj["kind"] == "Pod" and key(obj) in victims and "deletionGracePeriodSeconds" not in obj["metadata"]:
+            cluster.delete("Pod", *_place(obj))
+            cluster.create(obj)
+
+
+def _nominations_stand(cluster, case):
+    """A preemptor clears those of lower pods. Make any that is gone again, and say whether all were there."""
+    nominees = [obj for obj in case.objects if "nominatedNodeName" in obj.get("status", {})]
+    lost = [obj for obj in nominees if not cluster.get("Pod", *_place(obj))["status"].get("nominatedNodeName")]
+    for obj in lost:
+        name, namespace = _place(obj)
+        cluster.patch("Pod", name, {"status": obj["status"]}, namespace, "status")
+    return not lost
+
+
+def _entries(log, message):
+    return (orjson.loads(line) for line in log.splitlines() if message in line)
+
+
 def _scores(log, probe):
     scores = {}
-    for entry in (orjson.loads(line) for line in log.splitlines() if "Plugin scored node for pod" in line):
+    for entry in _entries(log, "Plugin scored node for pod"):
         if entry["pod"]["name"] == probe["metadata"]["name"]:
             scores.setdefault(entry["node"], {})[entry["plugin"]] = entry["score"]
     return scores
