@@ -29,7 +29,7 @@ def odd_plugins(dice: Dice) -> Json:
         return [{"name": name, **dice.maybe(0.8 * weighted, weight=dice.randint(0, 9))} for name in names]
 
     filters = ["NodeUnschedulable", "TaintToleration", "NodeAffinity", "NodePorts", "NodeResourcesFit"]
-    return {
+    plugins: Json = {
         "multiPoint": {
             "enabled": named(dice.some(_SCORERS, 3), True),
             **dice.maybe(0.5, disabled=named(dice.some(["ImageLocality", "TaintToleration", "NodePorts"]))),
@@ -43,6 +43,10 @@ def odd_plugins(dice: Dice) -> Json:
         ),
         "preFilter": dice.maybe(0.5, disabled=named(["NodeAffinity"])),
     }
+    if plugins["score"].get("disabled") == [{"name": "*"}]:
+        # The feasible nodes are read from the log of scores, so one scorer must never skip a pod.
+        plugins["score"]["enabled"].append({"name": "NodeResourcesFit"})
+    return plugins
 
 
 def odd_arguments(dice: Dice) -> list[Json]:
