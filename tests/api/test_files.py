@@ -240,3 +240,8 @@ def test_junk_in_any_field_is_read_or_refused_but_never_a_crash(junk):
             except InputError:
                 refused += 1
     assert refused
+
+
+@pytest.mark.parametrize("kind", ["LIST", "list", "Nodelist"])
+def test_a_list_keeps_its_items_whatever_the_case_of_its_kind(save, kind):
+    assert contents(save(yaml.safe_dump({"apiVersion": "v1", "kind": kind, "items": OBJECTS}))) == OBJECTS

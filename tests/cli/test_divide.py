@@ -158,3 +158,11 @@ def test_members_alone_make_a_fleet_and_may_come_in_several_files(run, saved):
 )
 def test_a_bad_member_is_named(run, option, words):
     assert words in run([cluster("east"), binding(1)], "--member", option, status=2).err
+
+
+def test_a_fault_in_a_pod_template_names_its_file(run, tmp_path):
+    text = "\n---\n".join(path.read_text() for path in sorted(EXAMPLES.iterdir()))
+    (source := tmp_path / "all.yaml").write_text(text.replace("image: web:1.0", "nodeSelector: {a: b}"))
+    member = f"frankfurt={EXAMPLES.with_name('members') / 'frankfurt.yaml'}"
+    complaint = run(source, "--member", member, "-o", "json", status=2).err
+    assert "all.yaml, document 6 (Deployment shop/web): spec.template.spec.containers[0].nodeSelector" in complaint

@@ -115,3 +115,25 @@ def test_the_manuals_examples_print_what_it_says(monkeypatch, capsys):
         with pytest.raises(SystemExit, match="0"):
             main(shlex.split(command.replace("\\\n", "")))
         assert capsys.readouterr().out == printed
+
+
+def test_a_subject_in_another_namespace_is_pointed_out(ask):
+    assert "There is one with -n default" in ask(CLUSTER, "capacity", "pod/bare", "-n", "shop", status=2)
+
+
+def test_a_node_typed_without_a_pod_count_is_pointed_out():
+    typed = thing("v1", "Node", "typed", status={"allocatable": {"cpu": 4}})
+    ended = run_berth("whatif", "drain", "a", "-f", "-", "-o", "json", stdin=json.dumps([*CLUSTER, typed]))
+    assert "node typed takes no pod: it has no `pods` in status.allocatable" in ended.stderr
+    assert json.loads(ended.stdout)["moves"] == {"default/web-0": "b"}
+
+
+def test_a_drain_says_when_it_ranked_nodes_by_resources_alone(ask, monkeypatch):
+    liking = {"weight": 100, "preference": {"matchExpressions": [{"key": ZONE, "operator": "In", "values": ["z"]}]}}
+    affinity = {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [liking]}}
+    objects = [node("a"), node("roomy", 64), node("liked", 2, zone="z"), replica("web-0", "a", affinity=affinity)]
+    answer = ask(objects, "drain", "a")
+    assert (answer["moves"], answer["fullyScored"]) == ({"default/web-0": "liked"}, True)
+    monkeypatch.setattr("berth.whatif.drain.MOST_SCORED", 0)
+    answer = ask(objects, "drain", "a")
+    assert (answer["moves"], answer["fullyScored"]) == ({"default/web-0": "roomy"}, False)

@@ -2,12 +2,12 @@ import pytest
 
 from berth.api.node import Node
 from berth.api.pod import Pod
+from berth.api.selector_text import parse_selector
 from berth.api.surroundings import Namespace
 from berth.errors import InputError
 from berth.state.records import Deleted
 from berth_workers.informer import ledger as ledger_module
 from berth_workers.informer.ledger import Ledger
-from berth_workers.informer.pool import parse_selector
 from berth_workers.kube.reading import Change
 from berth_workers.kube.unreadable import Unreadable
 from tests.support.builders import namespace, node, pod
@@ -60,7 +60,7 @@ def test_an_object_that_its_adapter_trips_over_stops_no_other(monkeypatch, caplo
 
 
 def test_a_node_outside_the_pool_is_closed_until_it_joins():
-    ledger = Ledger("nodes", pool=parse_selector("pool=gpu"))
+    ledger = Ledger("nodes", pool=parse_selector("pool=gpu", "--node-selector"))
     outside, inside = ledger.news(
         Change(Node.model_validate(node("n", labels={"pool": each}))) for each in ("x", "gpu")
     )
@@ -82,10 +82,13 @@ def test_a_node_outside_the_pool_is_closed_until_it_joins():
     ],
 )
 def test_selectors_read_as_kubectls(text, matches):
-    assert parse_selector(text).matches({"a.test/pool": "gpu", "zone": "y", "empty": "", "size": "4"}) == matches
+    assert (
+        parse_selector(text, "--node-selector").matches({"a.test/pool": "gpu", "zone": "y", "empty": "", "size": "4"})
+        == matches
+    )
 
 
 @pytest.mark.parametrize("text", ["a=b,", "=b", "a in b", "a b", "a=(b)", "a>b", "a in (b"])
 def test_a_bad_selector_is_refused(text):
     with pytest.raises(InputError, match="--node-selector"):
-        parse_selector(text)
+        parse_selector(text, "--node-selector")

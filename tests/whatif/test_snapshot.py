@@ -232,3 +232,10 @@ def test_the_manuals_examples_print_what_it_says(monkeypatch, capsys):
     for code, printed in examples:
         exec(code, names)
         assert capsys.readouterr().out == printed
+
+
+def test_a_class_that_only_a_dumped_pod_shows_serves_later_pods():
+    dumped = pod("old", 1, node="a", priorityClassName="high", priority=7, metadata={"uid": "u"})
+    snapshot = ClusterSnapshot([node("a"), dumped])
+    snapshot.schedule_pod(pod("new", 1, priorityClassName="high"), "a")
+    assert [each.priority for each in snapshot.node_info("a").pods] == [7, 7]

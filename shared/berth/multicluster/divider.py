@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from berth.api.karmada import AffinityTerm, Binding, ClusterAffinity, Placement
+from berth.api.manifests import Document
 from berth.multicluster import spread, strategies
 from berth.multicluster.bindings import turn, wants_fresh_start, why_left_alone
 from berth.multicluster.estimator import Estimator, Replica
@@ -17,7 +18,7 @@ from berth.multicluster.strategies import Split
 
 class Request(NamedTuple):
     binding: Binding
-    workload: Mapping[str, Any] | None = None
+    workload: Document | None = None
     """The Deployment or StatefulSet that it stands for, for an estimator that reads pod templates."""
 
 

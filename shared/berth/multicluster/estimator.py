@@ -1,12 +1,13 @@
 """Where a cluster's room comes from: the interface, and the estimate from Karmada's resource summaries."""
 
 from collections.abc import Collection, Iterable, Mapping
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from berth.api.karmada import Binding, Cluster, ReplicaRequirements, ResourceSummary
+from berth.api.manifests import Document
 from berth.api.quantity import CPU, PODS, amounts, milli
 
 # Twice this still fits 64 bits, and no cluster has so much of anything.
@@ -22,11 +23,11 @@ class Replica(NamedTuple):
     """In the scheduler's units, none of them zero, its one pod included."""
     namespace: str = ""
     requirements: ReplicaRequirements | None = None
-    workload: Mapping[str, Any] | None = None
+    workload: Document | None = None
     """The whole Deployment or StatefulSet, pod template and all, where it is known."""
 
     @classmethod
-    def of(cls, binding: Binding, workload: Mapping[str, Any] | None = None) -> "Replica":
+    def of(cls, binding: Binding, workload: Document | None = None) -> "Replica":
         requirements = binding.spec.replica_requirements
         asked = amounts(requirements.resource_request) if requirements else {}
         requests = {PODS: 1} | {resource: amount for resource, amount in asked.items() if amount}

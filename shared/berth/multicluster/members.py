@@ -1,10 +1,10 @@
 """Real capacity: how many replicas fit on a member cluster's nodes, as the planner finds it."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from dataclasses import replace
 
 from berth.api.karmada import NodeClaim, ReplicaRequirements
-from berth.api.manifests import Manifests
+from berth.api.manifests import Document, Manifests
 from berth.api.manifests.admission import Refused
 from berth.api.pod import Pod
 from berth.api.quantity import PODS
@@ -66,8 +66,9 @@ class Member:
         made = self._admitted(replica.workload) if replica.workload else Copies.of_pod(_pod_for(replica))
         return self._copies.keep(likeness, made, _CACHED_REPLICAS)
 
-    def _admitted(self, workload: Mapping[str, Any]) -> Copies | str:
+    def _admitted(self, document: Document) -> Copies | str:
         """With this cluster's own defaults: its limit ranges, runtime classes and storage classes."""
+        workload = document.content
         spec, template = workload["spec"], workload["spec"]["template"]
         pod = template["spec"]
         # Nothing is preempted here, so a class that the cluster's files leave out changes no count.
@@ -77,7 +78,7 @@ class Member:
         spec = spec | {"replicas": 0, "template": template | {"spec": pod}}
         alone = {"apiVersion": "apps/v1", "kind": workload["kind"], "metadata": meta, "spec": spec}
         try:
-            (admitted,) = self._manifests.admit_objects([alone]).workloads
+            (admitted,) = self._manifests.admit_objects([replace(document, content=alone)]).workloads
             copies = Copies.of_workload(admitted, self._sandbox.profiles.annotations)
             copies.make(0)
         except InputError as error:
@@ -108,7 +109,7 @@ class MemberEstimator:
 def likeness_of(replica: Replica) -> str:
     """Equal for replicas that make the same pod."""
     if replica.workload:
-        workload = replica.workload
+        workload = replica.workload.content
         return repr((workload["kind"], replica.namespace, workload["metadata"]["name"], workload["spec"]))
     return f"{replica.namespace} {replica.requirements.model_dump_json() if replica.requirements else ''}"
 

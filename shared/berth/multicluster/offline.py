@@ -78,9 +78,9 @@ def read_inputs(documents: Iterable[Document], members: Iterable[str] = ()) -> I
             content = binding_for(
                 workload, chosen.policy, _priority(chosen, priorities), existing.content if existing else {}
             )
-            entries[key] = Entry(Request(document.parse_part(Binding, content), document.content), content)
+            entries[key] = Entry(Request(document.parse_part(Binding, content), document), content)
         elif existing:
-            entries[key] = Entry(Request(existing.request.binding, document.content), existing.content)
+            entries[key] = Entry(Request(existing.request.binding, document), existing.content)
         else:
             unselected.append(document.title)
 

@@ -1,7 +1,6 @@
 """Scores the feasible nodes and picks one."""
 
 import zlib
-from dataclasses import replace
 
 import numpy as np
 
@@ -58,4 +57,4 @@ def find_place(pod: PodInfo, profile: Profile, cluster: Cluster, nodes: Nodes | 
 
 def placed(pod: PodInfo, placement: Placement) -> PodInfo:
     """The pod as the cluster holds it once it is committed."""
-    return replace(pod, node=placement.node, nominated="", volume_choices=placement.volumes)
+    return pod.on(placement.node, placement.volumes)

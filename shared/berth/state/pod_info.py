@@ -2,7 +2,8 @@
 
 import zlib
 from collections.abc import Container
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from operator import attrgetter
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import PlainSerializer, PlainValidator
@@ -81,6 +82,12 @@ class PodInfo:
     def name(self) -> str:
         return self.key[len(self.shape.namespace) + 1 :]
 
+    def on(self, node: str, volume_choices: tuple[VolumeChoice, ...] = ()) -> "PodInfo":
+        """The pod on this node, or with "" on none. Several times quicker than `dataclasses.replace`."""
+        moved = PodInfo(*_FIELDS(self))
+        moved.node, moved.nominated, moved.volume_choices = node, "", volume_choices
+        return moved
+
     def schedules_like(self, other: "PodInfo") -> bool:
         """Whether every rule judges the two alike, and counts them alike once they are on a node."""
         return (
@@ -147,6 +154,9 @@ def _claims(pod: Pod, namespace: str) -> tuple[Claim, ...]:
         elif volume.ephemeral:
             claims.append(Claim(f"{namespace}/{pod.metadata.name}-{volume.name}", ephemeral=True))
     return tuple(dict.fromkeys(claims))
+
+
+_FIELDS = attrgetter(*(each.name for each in fields(PodInfo)))
 
 
 def _shape_and_pin(pod: Pod, namespace: str) -> tuple[Shape, str]:

@@ -11,8 +11,8 @@ from berth.whatif.moving import Mover, hardest_first
 from berth.whatif.placer import Placer
 from berth.whatif.sandbox import Sandbox
 
-MOST_SCORED = 5000
-"""When more pods than this move, only the resource score ranks their nodes. Every filter still runs."""
+MOST_SCORED = 20_000
+"""When more pods than this move, only the resource score ranks their nodes. That halves the time."""
 
 
 @dataclass
@@ -27,6 +27,8 @@ class Drain:
     """Why each needs no other place."""
     crowded_out: dict[str, str] = field(default_factory=dict)
     """Pending pods that fit now and would not afterwards."""
+    fully_scored: bool = True
+    """If not, every move passes every filter, but the scheduler may prefer another node."""
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -35,6 +37,7 @@ class Drain:
             "ignored": self.ignored,
             "crowdedOut": self.crowded_out,
             "nodes": self.nodes,
+            "fullyScored": self.fully_scored,
         }
 
 
@@ -55,7 +58,8 @@ def drain(sandbox: Sandbox, nodes: Sequence[str], ignored: Collection[Blocker] =
         else:
             evictions.spend([pod])
             leaving.append(pod)
-    mover = Mover(sandbox, by_resources=len(leaving) > MOST_SCORED)
+    result.fully_scored = len(leaving) <= MOST_SCORED
+    mover = Mover(sandbox, by_resources=not result.fully_scored)
     mover.cordon(nodes)
     mover.closed[[cluster.nodes.slots[node] for node in nodes]] = True
     unplaced = mover.move(leaving)

@@ -1,7 +1,6 @@
 """Pod groups outside the queue owner: the trees to place, and how each stands."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 
 from berth.planner.plan import Unit
 from berth.plugins.profile import Profiles
@@ -38,7 +37,7 @@ def outlines(forest: Forest, cluster: Cluster) -> list[Outline]:
     now = Forest.of(forest.groups.values())
     for members in (forest.members(key) for top in forest.tops() for key in forest.keys_under(top)):
         for pod in (*members.bound.values(), *members.unbound.values(), *members.succeeded.values()):
-            now.put_pod(cluster.pods.get(pod.key) or replace(pod, node=""))
+            now.put_pod(cluster.pods.get(pod.key) or pod.on(""))
 
     def labels_of(name: str) -> Mapping[str, str]:
         return node.metadata.labels if (node := cluster.nodes.get(name)) else {}

@@ -18,7 +18,7 @@ from berth.state.cluster import Cluster
 from berth.state.pod_info import PodInfo
 from berth.whatif.copies import unbound_like
 from berth.whatif.placer import Choice, Placer, Reasons
-from berth.whatif.sandbox import Sandbox, on_node
+from berth.whatif.sandbox import Sandbox
 
 
 class _Emptying(Plugin):
@@ -74,7 +74,7 @@ class Mover:
                     cluster.apply(new)
                 else:
                     claims = tuple(each for each in claims if each != use)
-        return on_node(pod if claims is pod.claims else replace(pod, claims=claims), "")
+        return (pod if claims is pod.claims else replace(pod, claims=claims)).on("")
 
 
 def hardest_first(pod: PodInfo) -> tuple[int, int, int, str]:

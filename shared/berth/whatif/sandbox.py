@@ -1,10 +1,9 @@
 """A cluster to try things on, with the profiles that judge them."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
-from operator import attrgetter
 
 from berth.owner.messages import ClaimStep, PodRef, PrepareVolumes
 from berth.owner.offline import OfflineCluster, Simulation
@@ -18,8 +17,6 @@ from berth.state.pod_info import PodInfo
 from berth.state.records import Record, Resource
 from berth.whatif.explain import is_pending
 from berth.whatif.simulate import OFFLINE, settle
-
-_FIELDS = attrgetter(*(each.name for each in fields(PodInfo)))
 
 
 @dataclass
@@ -55,18 +52,11 @@ class Sandbox:
             order = PrepareVolumes(PodRef(pod.key, pod.uid, pod.version, pod.scheduler_name), placement.node, steps)
             for record in self._volumes.prepare(order):
                 self.cluster.apply(record)
-        self.cluster.apply(on_node(pod, placement.node))
+        self.cluster.apply(pod.on(placement.node))
 
     @cached_property
     def _volumes(self) -> OfflineVolumes:
         return OfflineVolumes(_Storage(self.cluster))
-
-
-def on_node(pod: PodInfo, node: str) -> PodInfo:
-    """The pod on another node, or on none. Several times quicker than `dataclasses.replace`, for moves in bulk."""
-    moved = PodInfo(*_FIELDS(pod))
-    moved.node, moved.nominated, moved.volume_choices = node, "", ()
-    return moved
 
 
 def _waiting(records: Sequence[Record]) -> list[PodInfo]:

@@ -14,7 +14,6 @@ from berth.api.node import Node
 from berth.api.pod import Pod
 from berth.errors import InputError
 from berth.planner.placing import best_slot, placed, placement_on
-from berth.planner.plan import Placement
 from berth.planner.verdict import Verdict, judge
 from berth.plugins.config import load_profiles, profiles_from
 from berth.plugins.node_unschedulable import cordoned
@@ -109,7 +108,7 @@ class ClusterSnapshot:
     def _load(self, manifests: Manifests) -> None:
         records = [to_record(obj, self._profiles.annotations) for obj in manifests.objects]
         self._cluster = Cluster(records)
-        self._defaults = Manifests([], policies=manifests.policies)
+        self._defaults = Manifests([], policies=manifests.sources_of_defaults)
         self._unplaced = [each for each in records if isinstance(each, PodInfo) and is_pending(each)]
         self._forks.clear()
         self._next_slot = 0
@@ -185,7 +184,7 @@ class ClusterSnapshot:
         if pod is None or pod.node != node_name:
             raise NotInSnapshotError(f"there is no pod {namespace}/{name} on node {node_name}")
         self._cluster.remove_pod(pod.key)
-        return replace(pod, node="", volume_choices=())
+        return pod.on("")
 
     # Changes that no rule checks
 
@@ -193,7 +192,7 @@ class ClusterSnapshot:
         """Raises SchedulingInternalError for an unknown node, or a pod that is on one already."""
         info = self._new_pod(pod)
         self._slot(info, node_name)
-        self._cluster.apply(placed(info, Placement(info.key, node_name)))
+        self._cluster.apply(info.on(node_name))
 
     def force_remove_pod(self, namespace: str, name: str, node_name: str) -> PodInfo:
         """The same as `unschedule_pod`, under the name that pairs with `force_add_pod`."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Container
+from itertools import chain
 
 from berth.api.manifests import Manifests
 from berth.api.meta import ApiObject
@@ -59,7 +60,13 @@ def subject_named(reference: str, namespace: str, cluster: Manifests, annotation
             return Copies.of_workload(workload, annotations)
     pods = [pod for pod in _pods(cluster) if (pod.key if kind == "Pod" else _owner(pod, kind)) == key]
     if not pods:
-        raise InputError(f"there is no {kind} {key}" + ("" if kind == "Pod" else ", and no pod of one"))
+        known = chain(
+            (each.key for each in cluster.workloads if each.kind == kind),
+            (pod.key if kind == "Pod" else _owner(pod, kind) or "" for pod in _pods(cluster)),
+        )
+        elsewhere = next((each for each in known if each.partition("/")[2] == name), "").partition("/")[0]
+        hint = f". There is one with -n {elsewhere}" if elsewhere else "" if kind == "Pod" else ", and no pod of one"
+        raise InputError(f"there is no {kind} {key}{hint}")
     newest = max(pods, key=lambda pod: (time.timestamp() if (time := pod.metadata.creation_timestamp) else 0, pod.key))
     if kind == "DaemonSet":
         raise InputError(f"DaemonSet {key} runs one pod on each node, so it has no copies")

@@ -18,7 +18,7 @@ _MOST_ROWS = 20
 
 Pods = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[POD]...", help="NAME or NAMESPACE/NAME. By default, every pending pod."),
+    typer.Argument(metavar="POD", help="NAME or NAMESPACE/NAME. By default, every pending pod."),
 ]
 
 

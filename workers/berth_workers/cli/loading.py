@@ -13,6 +13,8 @@ from berth.api.manifests.entries import with_metadata
 from berth.api.manifests.models import DAEMON_SETS, PODS_LISTED, POLICY_KINDS, DaemonSet
 from berth.api.manifests.reading import collector_paused
 from berth.api.meta import ApiObject
+from berth.api.node import Node
+from berth.api.quantity import PODS
 from berth.errors import InputError
 from berth.plugins.config import load_profiles
 from berth.plugins.profile import Profiles
@@ -60,6 +62,9 @@ def load(
         gc.freeze()
     for (kind, key), why in unreadable.items():
         terminal.note(f"berth: {kind} {key}: {why}")
+    if closed := [each.key for each in records if type(each) is Node and PODS not in each.allocatable]:
+        more = f", nor have {len(closed) - 1:,} more" if closed[1:] else ""
+        terminal.note(f"berth: node {closed[0]} takes no pod: it has no `pods` in status.allocatable{more}")
     if unreadable:
         records = [_marked(record, unreadable) for record in records]
     return Loaded(records, profiles, manifests)

@@ -1,7 +1,7 @@
 """`berth simulate`, and the form in which it and `berth run -f` print their answer."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -56,20 +56,10 @@ def print_simulation(
     if output is Format.JSON:
         terminal.print_json(simulation.as_json() | unexpanded_as_json(unexpanded) | _unless_empty(replaced=replaced))
         return
-    placements, pending, preempted = simulation.placements, simulation.pending, simulation.preempted
-    if placements:
-        _print_placements(placements)
-    if pending:
-        by_reason = defaultdict(list)
-        for pod, why in pending.items():
-            by_reason[why].append(pod)
-        rows = [(some_of(pods), why) for why, pods in sorted(by_reason.items(), key=lambda each: -len(each[1]))]
-        terminal.print_table(("pending", "why"), rows, most=_MOST_ROWS)
-        terminal.say()
+    _print_placements(simulation.placements)
+    print_by_reason("pending", simulation.pending)
     print_trees(simulation.trees)
-    if preempted:
-        terminal.print_table(("preempted",), ([pod] for pod in preempted), most=_MOST_ROWS)
-        terminal.say()
+    print_section(("preempted",), ([pod] for pod in simulation.preempted))
     print_unexpanded(unexpanded)
     terminal.say(_summary(simulation, unexpanded, replaced))
 
@@ -86,7 +76,7 @@ def _summary(simulation: "Simulation", unexpanded: Sequence["Unexpanded"], repla
 def _print_placements(placements: dict[str, str]) -> None:
     """Pod by pod while that fits a screen, and beyond that by the name that replicas share."""
     if len(placements) <= _MOST_ROWS:
-        terminal.print_table(("pod", "node"), placements.items())
+        print_section(("pod", "node"), placements.items())
     else:
         families: defaultdict[str, Counter[str]] = defaultdict(Counter)
         first: dict[str, str] = {}
@@ -98,8 +88,23 @@ def _print_placements(placements: dict[str, str]) -> None:
             (family if nodes.total() > 1 else first[family], nodes.total(), some_of(sorted(nodes)))
             for family, nodes in sorted(families.items(), key=lambda each: -each[1].total())
         ]
-        terminal.print_table(("pods", "placed", "nodes"), rows, most=_MOST_ROWS)
-    terminal.say()
+        print_section(("pods", "placed", "nodes"), rows)
+
+
+def print_section(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """A table of a screenful and an empty line, unless there are no rows."""
+    if rows := list(rows):
+        terminal.print_table(header, rows, most=_MOST_ROWS)
+        terminal.say()
+
+
+def print_by_reason(title: str, reasons: Mapping[str, str]) -> None:
+    """A row for each reason, the commonest first."""
+    groups = defaultdict(list)
+    for name, why in reasons.items():
+        groups[why].append(name)
+    commonest = sorted(groups.items(), key=lambda each: -len(each[1]))
+    print_section((title, "why"), ((some_of(names), why) for why, names in commonest))
 
 
 def print_trees(trees: Sequence["Outline"]) -> None:
@@ -127,11 +132,7 @@ def unexpanded_as_json(unexpanded: Sequence["Unexpanded"]) -> dict[str, object]:
 
 
 def print_unexpanded(unexpanded: Sequence["Unexpanded"]) -> None:
-    if unexpanded:
-        terminal.print_table(
-            ("not counted", "why"), ((each.title, each.reason) for each in unexpanded), most=_MOST_ROWS
-        )
-        terminal.say()
+    print_section(("not counted", "why"), ((each.title, each.reason) for each in unexpanded))
 
 
 def _unless_empty(**fields: object) -> dict[str, object]:

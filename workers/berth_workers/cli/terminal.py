@@ -2,9 +2,13 @@
 
 import json
 import os
+import shutil
 import sys
+import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+
+_NARROWEST_TEXT = 30
 
 Progress = Callable[[int, int], None]
 """Told how much is done, and of how much."""
@@ -50,15 +54,29 @@ def stream_json(name: str, items: Iterable[object], more: dict[str, object]) -> 
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, indent: int = 0, most: int = 0) -> None:
-    """Columns as kubectl prints them, never wrapped or cut. With `most`, further rows are only counted."""
+    """Columns as kubectl prints them, never cut. With `most`, further rows are only counted."""
     rows = list(rows)
     shown = rows[:most] if most and len(rows) > most + 1 else rows
     cells = [[title.upper() for title in header], *([plain(str(cell)) for cell in row] for row in shown)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    lines = ["   ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    room = shutil.get_terminal_size().columns - indent if sys.stdout.isatty() else sys.maxsize
+    lines = [line for row in cells for line in _lines_of(row, widths, room)]
     if len(shown) < len(rows):
         lines.append(f"... and {len(rows) - len(shown):,} more (-o json lists all)")
     say(*(" " * indent + line for line in lines))
+
+
+def _lines_of(row: Sequence[str], widths: Sequence[int], room: int) -> list[str]:
+    """A last cell that is too long for the terminal wraps in its column, or if that is narrow, under the row."""
+    line = "   ".join(map(str.ljust, row, widths)).rstrip()
+    if len(line) <= room or " " not in row[-1].strip():
+        return [line]
+    start = sum(widths[:-1]) + 3 * (len(row) - 1)
+    is_narrow = room - start < _NARROWEST_TEXT
+    margin = " " * (4 if is_narrow else start)
+    first, *rest = textwrap.wrap(row[-1], max(room - len(margin), 1), break_long_words=False, break_on_hyphens=False)
+    head = [line[:start].rstrip(), margin + first] if is_narrow else [line[:start] + first]
+    return head + [margin + each for each in rest]
 
 
 def counted(number: int, noun: str) -> str:

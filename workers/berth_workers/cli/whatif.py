@@ -25,17 +25,20 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="Ask about draining, scaling and capacity. A live cluster is only read.", rich_markup_mode=None)
 
-Nodes = Annotated[list[str] | None, Argument(metavar="[NODE]...", help="Nodes, by name.")]
+Nodes = Annotated[list[str] | None, Argument(metavar="NODE", help="Nodes, by name.")]
 Selector = Annotated[
     str | None, Option("--selector", "-l", metavar="LABELS", help="Nodes, by label, as kubectl takes it.")
 ]
-Ignore = Annotated[list[Blocker] | None, Option("--ignore", help="Evict pods in spite of this blocker. Repeats.")]
+Ignore = Annotated[
+    list[Blocker] | None,
+    Option("--ignore", metavar="KIND", help=f"Evict pods in spite of this blocker: {', '.join(Blocker)}. Repeats."),
+]
 Gradual = Annotated[
     bool, Option("--gradual", help="Evictions wait for replacements, so a budget that allows one allows them all.")
 ]
 
 
-@app.command()
+@app.command(short_help="Where a node's pods would go, and what blocks.")
 def drain(
     nodes: Nodes = None,
     selector: Selector = None,
@@ -71,7 +74,7 @@ def drain(
         raise typer.Exit(1)
 
 
-@app.command("scale-up")
+@app.command("scale-up", short_help="How many new nodes the pending pods need.")
 def scale_up(
     template: Annotated[
         list[Path] | None, Option("--template", metavar="FILE", help="Nodes to use as templates. Repeats.")
@@ -80,7 +83,9 @@ def scale_up(
         list[str] | None,
         Option("--like", metavar="NODE", help="Use one of the cluster's nodes as a template. Repeats."),
     ] = None,
-    max_nodes: Annotated[int, Option("--max-nodes", min=1, help="The most nodes to add of one template.")] = 1000,
+    max_nodes: Annotated[
+        int, Option("--max-nodes", metavar="N", min=1, help="The most nodes to add of one template.")
+    ] = 1000,
     files: Files = None,
     kubeconfig: Kubeconfig = None,
     config: Config = None,
@@ -110,7 +115,7 @@ def scale_up(
     _print(output, result.as_json(), lambda: text.print_scale_up(result), summary, manifests)
 
 
-@app.command("scale-down")
+@app.command("scale-down", short_help="Which nodes can be removed together.")
 def scale_down(
     nodes: Nodes = None,
     selector: Selector = None,
@@ -152,14 +157,14 @@ def scale_down(
     _print(output, result.as_json(), lambda: text.print_scale_down(result), summary, manifests)
 
 
-@app.command()
+@app.command(short_help="How many more copies of a pod or workload fit.")
 def capacity(
     subject: Annotated[
         str,
         Argument(metavar="FILE|KIND/NAME", help="A file of pods or workloads, or one in the cluster: deployment/web."),
     ],
     namespace: Annotated[
-        str, Option("--namespace", "-n", envvar="BERTH_SUBJECT_NAMESPACE", help="Of KIND/NAME.")
+        str, Option("--namespace", "-n", metavar="NAME", envvar="BERTH_SUBJECT_NAMESPACE", help="Of KIND/NAME.")
     ] = "default",
     most: Annotated[int | None, Option("--max", metavar="N", min=1, max=2**53, help="Stop counting here.")] = None,
     files: Files = None,
@@ -209,13 +214,10 @@ def _print(output: Format, answer: dict[str, Any], tables: Callable[[], None], s
 
 
 def _chosen(table: "NodeTable", names: Sequence[str] | None, selector: str | None) -> list[str]:
+    from berth.api.selector_text import parse_selector
     from berth.whatif.node_choice import chosen_nodes
-    from berth_workers.informer.pool import parse_selector
 
-    try:
-        labels = parse_selector(selector) if selector and selector.strip() else None
-    except InputError as error:
-        raise InputError(str(error).replace("--node-selector", "--selector", 1)) from None
+    labels = parse_selector(selector, "--selector") if selector and selector.strip() else None
     return chosen_nodes(table, names or (), labels)
 
 

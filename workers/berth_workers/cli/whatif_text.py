@@ -1,11 +1,9 @@
 """The what-if commands' answers, for a terminal."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from berth_workers.cli import terminal
-from berth_workers.cli.simulate import some_of
+from berth_workers.cli.simulate import print_by_reason, print_section
 from berth_workers.cli.terminal import counted
 
 if TYPE_CHECKING:
@@ -15,33 +13,16 @@ if TYPE_CHECKING:
     from berth.whatif.scale_down import ScaleDown
     from berth.whatif.scale_up import ScaleUp
 
-_MOST_ROWS = 40
-
-
-def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    if rows := list(rows):
-        terminal.print_table(header, rows, most=_MOST_ROWS)
-        terminal.say()
-
-
-def _by_reason(title: str, reasons: Mapping[str, str]) -> None:
-    groups = defaultdict(list)
-    for name, why in reasons.items():
-        groups[why].append(name)
-    _table(
-        (title, "why"), ((some_of(names), why) for why, names in sorted(groups.items(), key=lambda each: -len(each[1])))
-    )
-
 
 def _moves(moves: Mapping[str, str], origins: Mapping[str, str]) -> None:
-    _table(("pod", "from", "to"), ((pod, origins[pod], node) for pod, node in moves.items()))
+    print_section(("pod", "from", "to"), ((pod, origins[pod], node) for pod, node in moves.items()))
 
 
 def print_drain(result: "Drain") -> None:
     _moves(result.moves, result.origins)
-    _by_reason("needs no place", result.ignored)
-    _by_reason("blocked", result.blocked)
-    _by_reason("pending, and crowded out", result.crowded_out)
+    print_by_reason("needs no place", result.ignored)
+    print_by_reason("blocked", result.blocked)
+    print_by_reason("pending, and crowded out", result.crowded_out)
 
 
 def drain_summary(result: "Drain") -> str:
@@ -49,13 +30,16 @@ def drain_summary(result: "Drain") -> str:
     summary = f"{nodes} {'cannot' if result.blocked else 'can'} be drained: {counted(len(result.moves), 'pod')} to move"
     summary += f", {len(result.blocked):,} blocked" if result.blocked else ""
     summary += f", {counted(len(result.crowded_out), 'pending pod')} crowded out" if result.crowded_out else ""
+    summary += (
+        "" if result.fully_scored else ". With so many, nodes were ranked by resources alone, so places may differ"
+    )
     return f"{summary}."
 
 
 def print_scale_down(result: "ScaleDown") -> None:
     _moves(result.moves, result.origins)
-    _by_reason("stays", result.kept)
-    _table(("remove", "utilization"), ((node, f"{result.utilization[node]:.0%}") for node in result.remove))
+    print_by_reason("stays", result.kept)
+    print_section(("remove", "utilization"), ((node, f"{result.utilization[node]:.0%}") for node in result.remove))
 
 
 def scale_down_summary(result: "ScaleDown", below: float) -> str:
@@ -89,8 +73,8 @@ def print_scale_up(result: "ScaleUp") -> None:
         for each in result.options
         if each.placements or each.unplaced
     ]
-    _table(("template", "nodes", "pods helped", "pods left", "daemons", "node"), rows)
-    _by_reason("no template helps", {pod: result.options[0].unplaced[pod] for pod in result.unhelped})
+    print_section(("template", "nodes", "pods helped", "pods left", "daemons", "node"), rows)
+    print_by_reason("no template helps", {pod: result.options[0].unplaced[pod] for pod in result.unhelped})
 
 
 def scale_up_summary(result: "ScaleUp") -> str:
@@ -112,9 +96,9 @@ def print_capacity(results: Sequence["Capacity"]) -> None:
     rows = [
         (each.subject, _copies(each), len(each.by_node), each.runs_out_first or "- (raise --max)") for each in results
     ]
-    _table(("subject", "copies", "nodes", "runs out first"), rows)
+    print_section(("subject", "copies", "nodes", "runs out first"), rows)
     if len(results) == 1 and len(results[0].limits) > 1:
-        _table(("limit", "nodes"), results[0].limits.items())
+        print_section(("limit", "nodes"), results[0].limits.items())
 
 
 def capacity_summary(results: Sequence["Capacity"]) -> str:

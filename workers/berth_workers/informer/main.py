@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from berth.api.kinds import KINDS, Kind
+from berth.api.selector_text import parse_selector
 from berth.api.selectors import Selector
 from berth.plugins.config import load_profiles
 from berth_workers.bus.client import connect
@@ -14,14 +15,14 @@ from berth_workers.bus.messages import Epoch
 from berth_workers.concurrency import first_of
 from berth_workers.informer.follower import Follower, informing
 from berth_workers.informer.ledger import Ledger
-from berth_workers.informer.pool import parse_selector, within
+from berth_workers.informer.pool import within
 from berth_workers.kube import client
 from berth_workers.kube.discovery import check_server
 from berth_workers.settings import Settings
 
 
 async def run(settings: Settings) -> None:
-    pool = parse_selector(settings.node_selector)
+    pool = parse_selector(settings.node_selector, "--node-selector")
     profiles = load_profiles(settings.config)
     if settings.offline_socket:
         relay = partial(_relay, settings.offline_socket, pool, settings.resources)

@@ -141,7 +141,7 @@ def _documents(
 def _is_list(value: dict[str, Any]) -> bool:
     """Other kinds end in `List` too, but have a `spec`."""
     kind = value.get("kind")
-    return "items" in value if kind is None else str(kind).endswith("List") and "spec" not in value
+    return "items" in value if kind is None else str(kind)[-4:].lower() == "list" and "spec" not in value
 
 
 def _typed(value: Any, holder: dict[str, Any] | None) -> dict[str, Any]:
@@ -151,6 +151,6 @@ def _typed(value: Any, holder: dict[str, Any] | None) -> dict[str, Any]:
     if holder and not value.get("kind"):
         return value | {
             "apiVersion": holder.get("apiVersion"),
-            "kind": str(holder.get("kind", "")).removesuffix("List"),
+            "kind": str(holder.get("kind", ""))[: -len("List")],
         }
     return value

@@ -51,10 +51,10 @@ class Manifests:
     def admit_objects(self, inputs: Iterable[Input]) -> "Manifests":
         """Likewise from memory. After the first call, its cost does not depend on the cluster's size."""
         with collector_paused():
-            return _assemble(Entries(_flattened(inputs)), self._sources_of_defaults)
+            return _assemble(Entries(_flattened(inputs)), self.sources_of_defaults)
 
     @cached_property
-    def _sources_of_defaults(self) -> list[ApiObject]:
+    def sources_of_defaults(self) -> list[ApiObject]:
         """The policies, the storage classes, and a pod of each class, in case the class itself is missing."""
         pods = (obj for obj in self.objects if type(obj) is Pod)
         examples = {(pod.spec.priority_class_name, pod.spec.runtime_class_name): pod for pod in pods}
