@@ -77,6 +77,14 @@ def test_an_incomplete_gang_is_told_so_only_after_a_while_and_never_as_unschedul
     assert [each.reason for each in only("Report", rig.run())] == ["Unschedulable"] * 3
 
 
+def test_held_members_are_told_once_however_slowly_the_reports_show():
+    rig = Rig(group("g", 9), *members("g", 5))
+    rig.run()
+    for report in only("Report", rig.run(after=trees.PATIENCE)):
+        rig.carry_out([report])
+        assert rig.run() == []
+
+
 def test_a_missing_ancestor_holds_the_tree_until_it_arrives():
     rig = Rig(*nodes(2), *gang("g", 2, parent="top"))
     assert rig.run() == []

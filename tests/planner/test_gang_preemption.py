@@ -81,6 +81,14 @@ def test_a_tree_spares_a_disruption_budget_if_it_can():
     assert evicted(*nodes(2), *running, budget({"a": "b"}, 0), *gang("g", 2, **HIGH)) == ["dearer", "guarded"]
 
 
+def test_a_second_cheap_place_on_a_node_is_taken_before_a_dear_one_on_the_next():
+    running = [
+        *(pod(f"large-{i}", 1, node="n0") for i in range(2)),
+        *(pod(f"s{i}", "250m", node="n1") for i in range(8)),
+    ]
+    assert evicted(*nodes(2, 2), *running, *gang("g", 2, **HIGH)) == ["large-0", "large-1"]
+
+
 def test_victims_that_still_fit_are_reprieved():
     running = [pod("big", 3, node="n0", priority=2), pod("small", 1, node="n0", priority=1)]
     assert evicted(*nodes(1, 4), *running, *gang("g", 3, **HIGH)) == ["big"]

@@ -74,6 +74,11 @@ class Ledger:
             return self._reports[key][:2]
         return self.pending[key].reported if key in self.pending else None
 
+    def report_once(self, pod: PodInfo, reason: str, message: str) -> None:
+        """For a caller that comes back to the pod whenever any of its siblings changes."""
+        if self._reports.get(pod.key) != (reason, message, ""):
+            self.report(pod, reason, message)
+
     def report(self, pod: PodInfo, reason: str, message: str, nominated: str = "") -> None:
         """Say on a pending pod why it waits, unless it says so already."""
         wanted = (reason, message, nominated)

@@ -213,7 +213,7 @@ class Trees:
             if hold.reason == GATED and pod.reported and pod.reported[0] == GATED:
                 continue  # the API server itself marks a pod that is created with gates
             if hold.reason != WAITING or state.patience_is_over or self._on_files:
-                ledger.report(pod, hold.reason, hold.message)
+                ledger.report_once(pod, hold.reason, hold.message)
             elif top not in self._patience:
                 self._patience.start(top, ledger.now)
         if not held:

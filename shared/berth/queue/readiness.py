@@ -171,7 +171,8 @@ def _needed(root: Branch, pods: list[PodInfo], running: Mapping[str, Counter[str
             options = sorted(filter(None, map(needed_by, branch.children)), key=len)
             return [each for option in options[:lacks] for each in option]
         roles = Counter(branch.roles_lacking(running[key]))
-        for_roles, others = [], []
+        for_roles: list[str] = []
+        others: list[str] = []
         for pod in by_group.get(key, ()):
             roles[pod.role] -= 1
             (for_roles if roles[pod.role] >= 0 else others).append(pod.key)

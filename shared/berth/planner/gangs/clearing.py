@@ -62,6 +62,10 @@ class Eviction(NamedTuple):
     rungs: list[Rung]
     broken: Gang | None
 
+    @property
+    def sheds_surplus(self) -> bool:
+        return self.candidate.gang is not None and self.broken is None
+
 
 class ClearingBoard(Board):
     evicting = True
@@ -229,11 +233,7 @@ class ClearingBoard(Board):
                 closed[slot] = not self.place(batch, slot)
                 while batch.placed < target and len(self.moves) > before and self._goes_on(batch, slot):
                     pass
-                shed = any(
-                    each.candidate.gang and not each.broken
-                    for evictions in self._by_move[before:]
-                    for each in evictions
-                )
+                shed = any(each.sheds_surplus for evictions in self._by_move[before:] for each in evictions)
                 if batch.placed == target or shed or batch.likeness.dependent:
                     break
         return True
@@ -247,8 +247,7 @@ class ClearingBoard(Board):
 
     def _cheapest(self, batch: Batch, nodes: Nodes, missing: int, closed: Mask) -> tuple[Slots, Scores]:
         """The nodes worth trying, in order, and for each how many members its gang's going would make room for."""
-        likeness, candidates = batch.likeness, self._candidates
-        verdict = self.judge(batch, nodes)
+        likeness, verdict = batch.likeness, self.judge(batch, nodes)
         hopeful = verdict.feasible | verdict.curable()
         for plugin, rejection in verdict.rejections:
             if plugin is not likeness.fit and not self.may_clear(likeness, plugin):
@@ -259,30 +258,36 @@ class ClearingBoard(Board):
         if free.any():
             order = np.argsort(places[free], kind="stable")[:missing]
             return slots[free][order], np.zeros(len(order))
+        return self._by_harm(slots, self._doomed_on(likeness, verdict, slots), places, missing)
+
+    def _doomed_on(self, likeness: Likeness, verdict: Verdict, slots: Slots) -> Mask:
+        """Those that a member's requests or its rules would displace. Pods that are leaving anyway cost nothing."""
         doomed = self._doomed(likeness, slots)
-        for plugin, rejection in verdict.rejections:
-            for rank, slot in self._rivals_of(likeness, plugin) if rejection.nodes.any() else ():
-                column = int(np.searchsorted(slots, slot))
-                if column < len(slots) and slots[column] == slot:
-                    doomed[rank, column] |= self._standing[rank, slot]
-        doomed &= candidates.leaving[:, slots] == 0
+        for plugin in {plugin for plugin, rejection in verdict.rejections if rejection.nodes.any()}:
+            if rivals := self._rivals_of(likeness, plugin):
+                marked = np.zeros_like(self._standing)
+                marked[tuple(np.transpose(rivals))] = True
+                doomed |= (marked & self._standing)[:, slots]
+        doomed &= self._candidates.leaving[:, slots] == 0
+        return doomed
+
+    def _by_harm(self, slots: Slots, doomed: Mask, places: Integers, missing: int) -> tuple[Slots, Scores]:
+        """Where a gang must break, the one that makes the most of the missing room leads, with its nodes together."""
+        candidates, rungs = self._candidates, self._candidates.rungs
         gangs = candidates.gang[:, slots]
         breaks = np.maximum(candidates.breaks[:, slots], np.isin(gangs, self._without_surplus())) * doomed
         gang = (gangs * (breaks > 0)).max(axis=0, initial=0)
-        gain = np.bincount(which := np.unique(gang, return_inverse=True)[1], places)[which] * (gang > 0)
-        rungs = candidates.rungs
-        measures = (
-            (rungs.violates[:, slots] * doomed).sum(axis=0),
-            np.ceil(breaks.sum(axis=0) - 1e-9),
-            -np.minimum(gain, missing),
-            np.where(doomed, rungs.priority[:, slots], -np.inf).max(axis=0, initial=-np.inf),
-            ((candidates.others[:, slots] + 1) * doomed).sum(axis=0),
-            gang,
-            -np.where(doomed, rungs.start[:, slots], np.inf).min(axis=0, initial=np.inf),
-        )
-        order = np.lexsort(measures[::-1])
-        # Only nodes that do the same harm: a second place on one of them may be cheaper than the next kind.
-        order = order[(measures[0][order] == measures[0][order[:1]]) & (measures[1][order] == measures[1][order[:1]])]
+        which = np.unique(gang, return_inverse=True)[1]
+        gain = np.bincount(which, places)[which] * (gang > 0)
+        violations = (rungs.violates[:, slots] * doomed).sum(axis=0)
+        broken = np.ceil(breaks.sum(axis=0) - 1e-9)
+        priority = np.where(doomed, rungs.priority[:, slots], -np.inf).max(axis=0, initial=-np.inf)
+        pods = ((candidates.others[:, slots] + 1) * doomed).sum(axis=0)
+        oldest = np.where(doomed, rungs.start[:, slots], np.inf).min(axis=0, initial=np.inf)
+        order = np.lexsort((-oldest, gang, pods, priority, -np.minimum(gain, missing), broken, violations))
+        # Only nodes that do the same harm: a second place on one of them may be cheaper than a first on the next.
+        for measure in (violations, broken) if broken[order[:1]].any() else (violations, broken, priority, pods):
+            order = order[measure[order] == measure[order[:1]]]
         return slots[order], gain[order]
 
     def _without_surplus(self) -> list[int]:
