@@ -92,7 +92,8 @@ def binding(nodes, pods, sizes):
         for crd in crds("berth"):
             cluster.install_crd(crd)
         cluster.keep()
-        for name, (groups, pending) in backlogs.items():
+        # The first run meets a cold API server, so the lone pods run again at the end, and that run counts.
+        for name, (groups, pending) in [*backlogs.items(), ("lone pods", backlogs["lone pods"])]:
             cluster.wipe()
             cluster.create_all(groups + pending)
             results[name] = uvloop.run(_drain(BERTH, cluster, lone, None, None, {}))
