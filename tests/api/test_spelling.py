@@ -3,6 +3,7 @@ import re
 import pytest
 from kubernetes import client
 
+from berth.api import karmada
 from berth.api.kinds import KINDS
 from berth.api.manifests import manifests_of, models
 from berth.api.manifests.spelling import fields_of, slip
@@ -77,3 +78,21 @@ def test_no_real_kind_is_taken_for_a_slip():
     kinds.remove("APIService")  # Its group has a dot, and kinds in such groups are never questioned.
     assert len(kinds - read) > 30
     assert manifests_of(thing("v1", kind, "a") for kind in kinds - read).objects == []
+
+
+@pytest.mark.parametrize(
+    ("model", "unread"),
+    [
+        (karmada.ClusterSpec, "id syncMode apiEndpoint secretRef impersonatorSecretRef proxyURL proxyHeader"),
+        (karmada.ClusterStatus, "kubernetesVersion conditions nodeSummary remedyActions"),
+        (karmada.ModelRange, "max"),
+        (karmada.ResourceReference, "resourceVersion"),
+        (karmada.BindingSpec, "propagateDeps failover conflictResolution preserveResourcesOnDeletion"),
+        (karmada.Suspension, "dispatching dispatchingOnClusters"),
+        (karmada.MemberReport, "applied appliedMessage"),
+        (karmada.PolicySpec, "association propagateDeps preemption dependentOverrides activationPreference suspension"),
+        (karmada.PolicyPriority, "priorityClassSource"),
+    ],
+)
+def test_no_real_field_of_karmadas_is_taken_for_a_slip(model, unread):
+    assert [name for name in unread.split() if slip(model, name)] == []

@@ -160,9 +160,40 @@ def test_a_bad_member_is_named(run, option, words):
     assert words in run([cluster("east"), binding(1)], "--member", option, status=2).err
 
 
-def test_a_fault_in_a_pod_template_names_its_file(run, tmp_path):
-    text = "\n---\n".join(path.read_text() for path in sorted(EXAMPLES.iterdir()))
-    (source := tmp_path / "all.yaml").write_text(text.replace("image: web:1.0", "nodeSelector: {a: b}"))
+@pytest.fixture
+def edited(tmp_path):
+    def edit(old, new):
+        text = "\n---\n".join(path.read_text() for path in sorted(EXAMPLES.iterdir()))
+        assert old in text
+        (source := tmp_path / "all.yaml").write_text(text.replace(old, new))
+        return source
+
+    return edit
+
+
+def test_a_fault_that_only_a_member_sees_names_its_file(run, edited):
+    source = edited("matchLabels: {app: web}", "matchLabels: 7")
     member = f"frankfurt={EXAMPLES.with_name('members') / 'frankfurt.yaml'}"
     complaint = run(source, "--member", member, "-o", "json", status=2).err
-    assert "all.yaml, document 6 (Deployment shop/web): spec.template.spec.containers[0].nodeSelector" in complaint
+    assert "all.yaml, document 6 (Deployment shop/web): spec.selector.matchLabels" in complaint
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("resourceRequest:", "resourceRequests:", "Did you mean `resourceRequest`?"),
+        ("replicas: 10", "replica: 10", "Did you mean `replicas`?"),
+        ("replicas: 12", "replica: 12", "Did you mean `replicas`?"),
+        ("resourceSummary:", "resourcesSummary:", "Did you mean `resourceSummary`?"),
+        ("memory: 2Gi", "mem: 2Gi", "Did you mean `memory`?"),
+        ("  resources:", "  resource:", "Did you mean `resources`?"),
+        ("      containers:", "      tolerations: [{value: a}]\n      containers:", "should be Exists"),
+        ("  resourceSelectors:", "  spreadConstraints: []\n  resourceSelectors:", "belongs under `placement`"),
+    ],
+)
+def test_a_slip_is_reported_and_not_ignored(run, edited, old, new, words):
+    assert words in run(edited(old, new), status=2).err
+
+
+def test_a_summary_that_lacks_a_resource_is_named_as_the_cause(run, edited):
+    assert "has no room: its resourceSummary has no allocatable pods" in run(edited(', pods: "220"', "")).out

@@ -59,7 +59,7 @@ def test_the_binding_carries_what_the_pod_needs():
     sidecar = {"name": "proxy", "restartPolicy": "Always", "resources": {"requests": {"cpu": "250m", "memory": "1Gi"}}}
     database = workload("db", "StatefulSet", None, initContainers=[sidecar], nodeSelector={"disk": "ssd"})
     (entry,) = read(database, policy("a", {"kind": "StatefulSet"})).entries
-    assert (entry.request.binding.key, entry.request.workload) == ("default/db-statefulset", database)
+    assert (entry.request.binding.key, entry.request.workload.content) == ("default/db-statefulset", database)
     assert entry.content["spec"]["replicas"] == 1
     assert entry.content["spec"]["replicaRequirements"] == {
         "namespace": "default",

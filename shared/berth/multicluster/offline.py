@@ -8,6 +8,9 @@ from typing import Any, NamedTuple
 
 from berth.api.karmada import Binding, Cluster, Placement, Policy
 from berth.api.manifests import Document
+from berth.api.manifests.models import WorkloadObject
+from berth.api.manifests.spelling import check_spelling, fields_of
+from berth.api.manifests.validation import faults_in
 from berth.api.meta import ApiObject, Int32, ObjectMeta
 from berth.errors import InputError
 from berth.multicluster.bindings import seconds
@@ -18,16 +21,6 @@ from berth.multicluster.patches import merged, spec_patch, status_patch
 from berth.multicluster.placement import why_refused
 from berth.multicluster.policies import DEFAULT_NAMESPACE, Policies, Workload, WrittenPolicy, binding_for
 
-_GROUPS = {
-    "Cluster": "cluster.karmada.io",
-    "ResourceBinding": "work.karmada.io",
-    "ClusterResourceBinding": "work.karmada.io",
-    "PropagationPolicy": "policy.karmada.io",
-    "ClusterPropagationPolicy": "policy.karmada.io",
-    "Deployment": "apps",
-    "StatefulSet": "apps",
-    "PriorityClass": "scheduling.k8s.io",
-}
 _NAMESPACED = ("ResourceBinding", "PropagationPolicy", "Deployment", "StatefulSet")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -37,6 +30,19 @@ _Key = tuple[str, str, str]
 
 class _PriorityClass(ApiObject):
     value: Int32
+
+
+_KINDS: dict[str, tuple[str, type[ApiObject]]] = {
+    "Cluster": ("cluster.karmada.io", Cluster),
+    "ResourceBinding": ("work.karmada.io", Binding),
+    "ClusterResourceBinding": ("work.karmada.io", Binding),
+    "PropagationPolicy": ("policy.karmada.io", Policy),
+    "ClusterPropagationPolicy": ("policy.karmada.io", Policy),
+    "Deployment": ("apps", WorkloadObject),
+    "StatefulSet": ("apps", WorkloadObject),
+    "PriorityClass": ("scheduling.k8s.io", _PriorityClass),
+}
+"""Each one's API group, and the model that its spelling is checked against."""
 
 
 class Entry(NamedTuple):
@@ -59,6 +65,7 @@ def read_inputs(documents: Iterable[Document], members: Iterable[str] = ()) -> I
     entries: dict[_Key, Entry] = {}
     placements: dict[str, Placement] = {}
     for key, document in _distinct(documents).items():
+        _check_fields(document)
         if key[0].endswith("ResourceBinding"):
             entries[key] = _entry(document, placements)
         else:
@@ -71,6 +78,8 @@ def read_inputs(documents: Iterable[Document], members: Iterable[str] = ()) -> I
     unselected = []
     for document in by_kind["Deployment"] + by_kind["StatefulSet"]:
         workload = document.parse(Workload)
+        if not workload.metadata.uid and (fault := next(faults_in(workload.spec.template.spec), None)):
+            raise document.error(fault[1], ("spec", "template", "spec", fault[0]))
         key = "ResourceBinding", workload.namespace, workload.binding_name
         existing = entries.get(key)
         if chosen := policies.governing(workload):
@@ -95,10 +104,10 @@ def _distinct(documents: Iterable[Document]) -> dict[_Key, Document]:
     found: dict[_Key, Document] = {}
     for document in documents:
         kind, meta = document.kind, document.metadata
-        if kind not in _GROUPS:
+        if kind not in _KINDS:
             _refuse_if_misspelt(document)
             continue
-        if "." in document.group and document.group != _GROUPS[kind] and not document.group.endswith("karmada.io"):
+        if "." in document.group and document.group != _KINDS[kind][0] and not document.group.endswith("karmada.io"):
             continue  # Another project's kind of the same name, such as Cluster API's Cluster.
         if not meta.get("name"):
             raise document.error("is required", ("metadata", "name"))
@@ -111,11 +120,23 @@ def _distinct(documents: Iterable[Document]) -> dict[_Key, Document]:
 
 def _refuse_if_misspelt(document: Document) -> None:
     """Passing over such a document would quietly change the answer."""
-    kinds = [kind for kind, group in _GROUPS.items() if group == document.group]
+    kinds = [kind for kind, (group, _) in _KINDS.items() if group == document.group]
     # Where the group has no other kind, anything else is a slip.
     cutoff = 0 if kinds == ["Cluster"] else 0.8
     if meant := get_close_matches(document.kind[:80], kinds, 1, cutoff):
         raise document.error(f"is not a kind of {document.group}; did you mean {meant[0]}?", ("kind",))
+
+
+def _check_fields(document: Document) -> None:
+    """A slip in a field that division reads would quietly change the answer. What a server gave out has none."""
+    content, model = document.content, _KINDS[document.kind][1]
+    if document.metadata.get("uid"):
+        return
+    if model in (Binding, Policy) and isinstance(spec := content.get("spec"), dict):
+        if stray := sorted(fields_of(Placement).keys() & spec.keys()):
+            raise document.error("is not read here. It belongs under `placement`", ("spec", stray[0]))
+        content = content | {"spec": spec | {"placement": None}}  # In there, any unknown field is refused.
+    check_spelling(document, model, content)
 
 
 def _entry(document: Document, placements: dict[str, Placement]) -> Entry:

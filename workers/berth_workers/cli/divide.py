@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from berth.api.karmada import Binding
     from berth.multicluster.divider import Request
     from berth.multicluster.estimator import Estimator
+    from berth.multicluster.fleet import Fleet
     from berth.multicluster.members import Member
     from berth.multicluster.offline import Entry
     from berth.multicluster.outcome import Division
@@ -95,7 +96,7 @@ def _divide(files: list[Path], rounding: Rounding, sources: list[str], config: P
         return
     scheduled, requests = 0, {id(entry.request.binding): entry.request for entry in entries}
     for binding, division in results:
-        _print_division(requests[id(binding)], division, fleet.names, members)
+        _print_division(requests[id(binding)], division, fleet, members)
         scheduled += division.scheduled
     clusters = terminal.counted(len(fleet.names), "cluster")
     terminal.say(f"Scheduled {scheduled:,} of {terminal.counted(len(entries), 'binding')} over {clusters}.")
@@ -118,12 +119,10 @@ def _print_list(entries: "list[Entry]", results: "Iterable[tuple[Binding, Divisi
     terminal.say("]}")
 
 
-def _print_division(
-    request: "Request", division: "Division", clusters: frozenset[str], members: "Mapping[str, Member]"
-) -> None:
+def _print_division(request: "Request", division: "Division", fleet: "Fleet", members: "Mapping[str, Member]") -> None:
     from berth.multicluster.estimator import Replica
 
-    binding = request.binding
+    binding, clusters = request.binding, fleet.names
     spec, held, shares = binding.spec, binding.spec.held, division.shares
     facts = [terminal.counted(spec.replicas, "replica") if spec.has_replicas else "no replicas"]
     if spec.placement and spec.has_replicas:
@@ -134,15 +133,23 @@ def _print_division(
     if not division.scheduled:
         terminal.say(f"  {division.reason}: {division.message}")
 
+    replica = Replica.of(*request)
     why = {name: reason for reason, names in division.left_out.items() for name in names}
     why |= dict.fromkeys(held.keys() - clusters, "does not exist")
+
+    def why_full(name: str) -> str:
+        if name in members:
+            return f": {members[name].why_full(replica)}"
+        offered = fleet.clusters[name].status.resource_summary.allocatable
+        lacking = ", ".join(resource for resource in replica.requests if resource not in offered)
+        return f": its resourceSummary has no allocatable {lacking}" if lacking else ""
 
     def row(name: str) -> tuple[object, ...]:
         room = division.room.get(name, "-")
         share = shares.get(name, 0) if spec.has_replicas else "yes" if name in shares else "no"
         note = why.get(name) or ("has no room" if room == 0 and name not in shares else "")
-        if note == "has no room" and name in members:
-            note += f": {members[name].why_full(Replica.of(*request))}"
+        if note == "has no room":
+            note += why_full(name)
         if isinstance(room, int) and shares.get(name, 0) - held.get(name, 0) > room:
             note = "gets more than it has room for"
         return name, division.weights.get(name, "-"), room, held.get(name, "-"), share, note

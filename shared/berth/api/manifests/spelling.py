@@ -14,13 +14,15 @@ from berth.api.manifests import models
 from berth.api.manifests.document import Document
 
 _LIKENESS = 0.82
-# Only Kubernetes' own kinds are checked, since only their full lists of fields are known.
+# Only Kubernetes' and Karmada's kinds are checked, since only their full lists of fields are known.
 _CHECKED = {
     each.__name__ for each in (affinity, meta, models, node, pod, pod_volumes, selectors, storage, surroundings, taints)
-}
+} | {"berth.api.karmada"}  # By name, so that only division pays for importing it.
 # Real fields that are as like a known one as a slip of the finger is.
 _REAL = frozenset({"allocatedResourcesStatus", "restartPolicyRules"})
-_RESOURCE_LISTS = frozenset({"requests", "limits", "allocatable", "capacity", "overhead"})
+_RESOURCE_LISTS = frozenset(
+    {"requests", "limits", "allocatable", "capacity", "overhead", "resourceRequest", "allocated", "allocating"}
+)
 _RESOURCES = (quantity.CPU, quantity.MEMORY, quantity.STORAGE, quantity.PODS, "storage")
 
 _OF_POD = """affinity containers hostNetwork initContainers nodeName nodeSelector priorityClassName runtimeClassName
