@@ -1,13 +1,11 @@
 """`berth run -f`."""
 
 import json
-import shutil
-
-import pytest
 
 from tests.faults.tight import as_placed, broken_rules, forgotten, tight_pool
 from tests.support.builders import listing, near, node, pod, term
-from tests.support.processes import free_port, run, run_berth
+from tests.support.certificates import needs_openssl, self_signed
+from tests.support.processes import free_port, run_berth
 from tests.support.redis_server import RedisServer
 
 
@@ -52,11 +50,9 @@ def test_nothing_to_place():
     assert answer("run", [node("n1")]) == {"placements": {}, "pending": {}, "preempted": []}
 
 
-@pytest.mark.skipif(not shutil.which("openssl"), reason="makes its certificate with openssl")
+@needs_openssl
 def test_redis_over_tls_is_verified(tmp_path):
-    key, certificate, port = tmp_path / "key.pem", tmp_path / "certificate.pem", free_port()
-    subject = ("-subj", "/CN=redis", "-addext", "subjectAltName=IP:127.0.0.1")
-    run("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-keyout", key, "-out", certificate, *subject)
+    (certificate, key), port = self_signed(tmp_path), free_port()
     files = ("--tls-cert-file", certificate, "--tls-key-file", key)
     url, objects = f"rediss://127.0.0.1:{port}/2", [node("n1"), pod("web")]
     with RedisServer("--tls-port", port, "--tls-auth-clients", "no", *files):

@@ -56,6 +56,7 @@ def wait_for_redis(settings: Settings, patience: float) -> None:
     """Wait for a Redis that may be just starting. Waiting does not mend a wrong password or certificate."""
     deadline, pause = time.monotonic() + patience, 0.005
     while True:
+        progress.beat()
         try:
             with open_sync(settings) as client:
                 client.ping()

@@ -1,10 +1,11 @@
-"""Child processes that are restarted when they die, and that never outlive their parent.
+"""Child processes that are restarted when they die or freeze, and that never outlive their parent.
 
 They are forked, so they share what the parent has imported, start at once, and get no secret through arguments.
 The parent must therefore run no thread and no event loop.
 """
 
 import contextlib
+import ctypes
 import logging
 import math
 import multiprocessing
@@ -17,7 +18,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
@@ -34,6 +35,7 @@ GRACE_SECONDS = 8.0
 _OUTSET = 90.0
 _STEADY_AFTER = 10.0
 _LONGEST_PAUSE = 5.0
+_PULSE = 0.5
 _LONGEST_FOLDER = 70
 """A socket's whole path may have about 100 bytes."""
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
@@ -56,6 +58,10 @@ class Child:
     stage: Stage = Stage.ROLE
     restarts: float = math.inf
     """Once these are used up, its end is the end of the run."""
+    sound: Callable[[], bool] = lambda: True
+    """Asked in the child, from a thread: whether it is making progress."""
+    missed: ctypes.c_int = field(default_factory=lambda: multiprocessing.RawValue(ctypes.c_int))
+    """Pulses, in shared memory. They are counted and not timed, so a pause of the whole machine blames no one."""
     process: BaseProcess | None = None
     starts: int = 0
     started: float = 0.0
@@ -64,6 +70,10 @@ class Child:
 
 
 class Supervisor:
+    def __init__(self, patience: float) -> None:
+        """A child that is frozen or unsound for `patience` seconds is killed."""
+        self._patience, self._next_pulse = patience, 0.0
+
     def __enter__(self) -> Self:
         parent = tempfile.gettempdir()
         self.folder = Path(tempfile.mkdtemp(prefix="berth-", dir=parent if len(parent) < _LONGEST_FOLDER else "/tmp"))
@@ -102,16 +112,28 @@ class Supervisor:
     def watch(self) -> Child | None:
         """Keep the children running, until a signal comes or one ends for good. Returns that one."""
         while not self.signalled:
+            self._take_pulses()
             for child in self._children:
                 if child.process and not child.process.is_alive():
                     if self._bury(child, child.process):
                         return child
                 elif not child.process and child.due <= time.monotonic():
                     self._fork(child)
-            pause = min((child.due - time.monotonic() for child in self._children if not child.process), default=None)
+            due = min([self._next_pulse, *(child.due for child in self._children if not child.process)])
             sentinels = [child.process.sentinel for child in self._children if child.process]
-            wait([self._alarm, *sentinels], pause if pause is None else max(pause, 0))
+            wait([self._alarm, *sentinels], max(due - time.monotonic(), 0))
         return None
+
+    def _take_pulses(self) -> None:
+        if time.monotonic() < self._next_pulse:
+            return
+        self._next_pulse = time.monotonic() + _PULSE
+        for child in self._children:
+            child.missed.value += 1
+            if child.process and child.missed.value * _PULSE > self._patience:
+                log.warning("%s has shown no progress for %.0f s, and is killed", child.name, self._patience)
+                child.process.kill()
+                child.missed.value = 0
 
     def _on_signal(self, number: int, _: object) -> None:
         if not self.signalled:
@@ -146,7 +168,7 @@ class Supervisor:
 
     def _fork(self, child: Child) -> None:
         child.process = multiprocessing.get_context("fork").Process(target=self._live, args=(child,), name=child.name)
-        child.starts, child.started = child.starts + 1, time.monotonic()
+        child.starts, child.started, child.missed.value = child.starts + 1, time.monotonic(), 0
         # Held back until the child has handlers of its own.
         signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
         try:
@@ -160,6 +182,7 @@ class Supervisor:
         os.dup2(2, 1)  # Standard output is for the answer.
         setproctitle(f"berth {child.name}")
         threading.Thread(target=self._follow_parent, name="lifeline", daemon=True).start()
+        threading.Thread(target=_pulse, args=(child,), name="pulse", daemon=True).start()
         for number in _STOP_SIGNALS:
             signal.signal(number, lambda *_: sys.exit(0))
         signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
@@ -176,6 +199,13 @@ class Supervisor:
         os.kill(os.getpid(), signal.SIGTERM)
         time.sleep(GRACE_SECONDS)
         os.killpg(0, signal.SIGKILL)
+
+
+def _pulse(child: Child) -> None:
+    while True:
+        time.sleep(_PULSE)
+        if child.sound():
+            child.missed.value = 0
 
 
 def _stop(processes: Sequence[BaseProcess]) -> None:

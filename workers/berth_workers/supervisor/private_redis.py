@@ -4,11 +4,21 @@ import subprocess
 from pathlib import Path
 from urllib.parse import quote
 
+import redis
+
 from berth.errors import InputError
 
 
 def url_in(folder: Path) -> str:
     return f"unix://{quote(str(folder))}/redis.sock"
+
+
+def answers(folder: Path) -> bool:
+    try:
+        with redis.Redis.from_url(url_in(folder), protocol=2, socket_timeout=1) as client:
+            return bool(client.ping())
+    except redis.RedisError:
+        return False
 
 
 def keep(program: Path, folder: Path) -> None:

@@ -29,6 +29,7 @@ from berth_workers.supervisor import private_redis
 from berth_workers.supervisor.children import Child, Stage, Supervisor
 from berth_workers.supervisor.roles import module_of, run_role, run_until_stopped
 from berth_workers.telemetry import logs
+from berth_workers.telemetry.health import STALLED_AFTER, progress
 from berth_workers.telemetry.setup import wants_traces
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ _WAIT = 5.0
 
 def run_on_cluster(settings: Settings) -> None:
     """Until a signal comes."""
-    with _supervising(settings) as (supervisor, settings):
+    with _supervising(settings, settings.lease_seconds) as (supervisor, settings):
         _start_roles(supervisor, settings)
         supervisor.watch()
 
@@ -64,7 +65,7 @@ def run_on_files(settings: Settings, records: Sequence[Record]) -> "Simulation":
 
     # A name of its own keeps the run apart from a live scheduler on the same Redis.
     settings = settings.model_copy(update={"installation": f"files-{secrets.token_hex(6)}"})
-    with _leaving_no_keys(settings, shared), _supervising(settings) as (supervisor, settings):
+    with _leaving_no_keys(settings, shared), _supervising(settings, STALLED_AFTER) as (supervisor, settings):
         socket, result = supervisor.folder / "cluster.sock", supervisor.folder / "result.json"
         supervisor.start(Child("files", lambda: run_until_stopped(hold_cluster()), Stage.SERVICE, restarts=0))
         _start_roles(supervisor, settings.model_copy(update={"offline_socket": socket}), after=socket)
@@ -76,7 +77,7 @@ def run_on_files(settings: Settings, records: Sequence[Record]) -> "Simulation":
 
 
 @contextmanager
-def _supervising(settings: Settings) -> Iterator[tuple[Supervisor, Settings]]:
+def _supervising(settings: Settings, patience: float) -> Iterator[tuple[Supervisor, Settings]]:
     """Yields the settings with a Redis in them."""
     setproctitle("berth run")  # The arguments may hold a password, and a fork would show them too.
     logs.configure("supervisor", settings.log_level, settings.log_format)
@@ -85,9 +86,12 @@ def _supervising(settings: Settings) -> Iterator[tuple[Supervisor, Settings]]:
     program = None if settings.redis else programs.find("redis-server")
     if settings.redis:
         wait_for_redis(settings, settings.connect_timeout if "connect_timeout" in settings.model_fields_set else _WAIT)
-    with Supervisor() as supervisor:
+    with Supervisor(patience) as supervisor:
         if program:
-            supervisor.start(Child("redis", partial(private_redis.keep, program, supervisor.folder), Stage.SERVICE))
+            keep = partial(private_redis.keep, program, supervisor.folder)
+            supervisor.start(
+                Child("redis", keep, Stage.SERVICE, sound=partial(private_redis.answers, supervisor.folder))
+            )
             url = SecretStr(private_redis.url_in(supervisor.folder))
             settings = settings.model_copy(update={"redis": url, "redis_password": None})
             if settings.shadow:
@@ -126,10 +130,16 @@ def _start_roles(supervisor: Supervisor, settings: Settings, after: Path | None 
         if role == "queue-owner":
             # It keeps its name when restarted, and so waits for no lease: its predecessor is known to be dead.
             main = partial(main, identity=new_identity())
-            supervisor.start(Child(name, main, Stage.LEADER, restarts=0 if on_files else math.inf))
+            supervisor.start(Child(name, main, Stage.LEADER, restarts=0 if on_files else math.inf, sound=_advances))
         else:
             # A run on files must end, even if a role always crashes. The owner deals with a batch that kills filters.
-            supervisor.start(Child(name, main, restarts=3 if on_files and role != "filter" else math.inf))
+            supervisor.start(
+                Child(name, main, restarts=3 if on_files and role != "filter" else math.inf, sound=_advances)
+            )
+
+
+def _advances() -> bool:
+    return not progress.stalled
 
 
 def _preload(settings: Settings) -> None:
