@@ -50,6 +50,7 @@ for i = 4, #ARGV, 2 do redis.call('XADD', log, ARGV[i], 'body', ARGV[i + 1]) end
 _APPEND_ORDERS = f"""{_COUNTED}
 for i = 2, #ARGV do redis.call('XADD', orders, '*', 'body', ARGV[i]) end
 {_DONE}"""
+_DROP_TASKS = f"{_COUNTED} redis.call('DEL', tasks) {_DONE}"
 _EXTEND_DRAFT = f"{_COUNTED} redis.call('RPUSH', draft, ARGV[2]) {_DONE}"
 _ADOPT_DRAFT = f"{_COUNTED} redis.call('RENAME', draft, checkpoint) redis.call('XTRIM', log, 'MINID', ARGV[2]) {_DONE}"
 
@@ -126,6 +127,10 @@ class Desk:
             await asyncio.to_thread(tasks.send, self._celery, assignment)
         except (KombuError, redis.RedisError, OSError) as error:
             log.warning("task %d was not sent, and will be made again: %s", task.number, error)
+
+    async def drop_tasks(self) -> None:
+        """Those that no worker has taken yet."""
+        await self._write(_DROP_TASKS)
 
     async def order(self, orders: Sequence[Order]) -> None:
         head = Orders(**self._head, orders=())

@@ -64,6 +64,7 @@ class Presence:
         """Gives what `berth status` shows about this member. It is called from another thread."""
         self.findings: tuple[str, ...] = ()
         self.epoch = ""
+        self._aside = False
         self._keys = member_keys(Keys(settings.installation))
         self._redis = open_sync(settings)
         self._script = self._redis.register_script(_ANNOUNCE)
@@ -87,6 +88,12 @@ class Presence:
             self.epoch = epoch_id
             self._news.set()
 
+    def stand_aside(self, aside: bool) -> None:
+        """While it does, the owner counts on it for no work."""
+        if aside != self._aside:
+            self._aside = aside
+            self._news.set()
+
     def _keep(self) -> None:
         news = True
         while not self._leaving:
@@ -102,7 +109,7 @@ class Presence:
             role=self.role,
             stamp=self.stamp,
             unready=progress.unready,
-            epoch=self.epoch,
+            epoch="" if self._aside else self.epoch,
             figures=self.figures(),
             findings=self.findings,
         )

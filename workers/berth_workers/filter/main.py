@@ -4,8 +4,10 @@ import contextlib
 import logging
 import os
 import signal
+import sys
 import threading
 import time
+import traceback
 from collections.abc import Callable
 from typing import NoReturn
 
@@ -14,7 +16,7 @@ from celery.exceptions import WorkerShutdown
 from celery.worker import state as celery_state
 
 from berth.planner.batch import plan_batch
-from berth.planner.plan import pods_of
+from berth.planner.plan import Task, pods_of
 from berth.plugins.config import load_profiles
 from berth.plugins.profile import Profiles
 from berth_workers.bus import connection, tasks
@@ -34,6 +36,9 @@ PLANNING_SECONDS = 1.0
 """A batch that takes longer is cut short, and its rest goes back to the queue."""
 _DEAF_AFTER = 15
 _STALLED_CHECKS = 3
+_CHECKS_PER_TIMEOUT = 10
+_STUCK_AFTER = 4
+"""Task timeouts."""
 _DURATION = metrics.Histogram("berth_filter_batch_duration_seconds", "Time to plan one batch")
 
 
@@ -46,6 +51,7 @@ def run(settings: Settings) -> None:
         presence.figures = lambda: {"position": replica.position, "tasks": worker.taken}
         _start_vital(replica.follow)
         _start_vital(worker.watch_over)
+        _start_vital(lambda: worker.watch_planning(presence, settings.task_timeout))
         app = tasks.celery_app(settings, presence.stamp)
 
         @app.task(name=tasks.PLAN_TASK, shared=False)  # type: ignore[untyped-decorator]
@@ -75,6 +81,7 @@ class Worker:
         self.taken = 0
         self._replica, self._reader, self._profiles = replica, reader, profiles
         self._busy = False
+        self._planning: Task | None = None
 
     def take(self, body: str) -> None:
         self.taken += 1
@@ -84,7 +91,7 @@ class Worker:
         except (EpochEnded, *connection.UNAVAILABLE) as error:
             log.info("a task was dropped: %s", error)
         finally:
-            self._busy = False
+            self._busy, self._planning = False, None
 
     def stop(self) -> None:
         """The task in hand is finished first, so that the owner need not wait for it to time out."""
@@ -99,20 +106,35 @@ class Worker:
             with self._replica.state_for(assignment) as cluster:
                 if cluster is None:
                     raise EpochEnded(f"epoch {assignment.epoch} is over, or its log is out of reach")
-                began = time.monotonic()
+                began, self._planning = time.monotonic(), task
                 plan = plan_batch(task, cluster, self._profiles, lambda: time.monotonic() - began > PLANNING_SECONDS)
-            seconds = time.monotonic() - began
+            seconds, self._planning = time.monotonic() - began, None
             _DURATION.record(seconds)
             self._reader.reply(assignment.epoch_id, plan.model_copy(update={"seconds": seconds}))
 
+    def watch_planning(self, presence: Presence, task_timeout: float) -> NoReturn:
+        """The solo pool has no time limit. Checks are counted and not timed, so that a frozen spell is no fault."""
+        checks, seen = 0, None
+        while True:
+            time.sleep(task_timeout / _CHECKS_PER_TIMEOUT)
+            task = self._planning
+            checks, seen = checks + 1 if task and task is seen else 0, task
+            # Or the owner would send more tasks, and blame their pods when those time out too.
+            presence.stand_aside(checks >= _CHECKS_PER_TIMEOUT // 2)
+            if checks >= _STUCK_AFTER * _CHECKS_PER_TIMEOUT:
+                where = traceback.format_stack(sys._current_frames()[threading.main_thread().ident or 0], limit=6)
+                raise TimeoutError(
+                    f"one batch has taken {_STUCK_AFTER * task_timeout:g} s, and is at:\n{''.join(where)}"
+                )
+
     def watch_over(self) -> NoReturn:
-        """The solo pool has no time limit, and a consumer can reconnect and yet hear nothing. Both need a restart."""
+        """A consumer can reconnect and yet hear nothing. That needs a restart, as does a replica that is stuck."""
         stalled = deaf = taken = 0
         while True:
             time.sleep(1)
-            stalled = stalled + 1 if progress.stalled else 0
+            stalled = stalled + 1 if progress.stalled and not self._planning else 0
             if stalled >= _STALLED_CHECKS:
-                raise TimeoutError(f"planning is stuck: {progress.stalled}")
+                raise TimeoutError(f"following the log is stuck: {progress.stalled}")
             ignoring = False
             with contextlib.suppress(redis.RedisError):
                 ignoring = not self._busy and taken == self.taken and self._reader.tasks_waiting() > 0

@@ -44,7 +44,7 @@ class Term:
         self._attempts, self._trails = self._figures.attempts, Trails()
         self._obstacle = ""
         self._next_tick = 0.0
-        self._logged = self._checkpoint_size = 0
+        self._logged = self._checkpoint_size = self._lost_tasks = 0
 
     async def run(self, sent: Sequence[SentBinding]) -> None:
         try:
@@ -158,6 +158,10 @@ class Term:
         for entry in instructions.log:  # One at a time, so that workers apply a large log while it is being written.
             await self._desk.append_log([entry])
             self._logged += len(entry.records)
+        if (lost := self._owner.stats.lost_tasks) > self._lost_tasks:
+            log.warning("no plan came in time for %d task(s), so their pods are planned again", lost - self._lost_tasks)
+            self._lost_tasks = lost
+            await self._desk.drop_tasks()  # If one holds a pod that stalls workers, it would stall the next as well.
         for task in instructions.tasks:
             figures.BATCH_PODS.record(sum(len(pods_of(unit)) for unit in task.units))
             self._attempts.dispatch(task)
@@ -178,33 +182,46 @@ class Term:
 
 
 class OfflineTerm(Term):
-    """For files: skips every wait for a timer, and ends when nothing more can be placed."""
+    """For files: ends when nothing more can be placed.
 
-    _skipped = 0.0
+    Its clock is virtual, as that of `simulate` is, so that the answer does not depend on the machine's speed. It
+    stands still while work goes on. It jumps when only a backoff is left, or when no role has answered for too long.
+    """
+
+    _clock = 0.0
+    _stirred = 0.0
+    """When something last happened, in real time."""
     _awaited: frozenset[int] = frozenset()
 
     def _now(self) -> float:
-        return time.time() + self._skipped
+        return self._clock
 
     async def _step(self, mail: Mail) -> None:
         self._awaited -= {reply.plan.number for reply in mail.replies if reply.plan}
+        timeout = self._bus.settings.task_timeout
+        if not self._stirred or mail.replies or any(events.records for events in mail.events):
+            self._stirred = time.monotonic()
+        elif time.monotonic() - self._stirred > timeout:
+            self._stirred = time.monotonic()
+            self._clock += timeout
+            if not (self._awaited or self._desk.orders_waiting or self._owner.queue.active_count):
+                self._skip_to_next_wake()
         await super()._step(mail)
 
     async def _send_work(self, instructions: Instructions) -> None:
-        if instructions.tasks:
-            self._awaited = frozenset(task.number for task in instructions.tasks)
         await super()._send_work(instructions)
+        if instructions.tasks:
+            self._awaited, self._stirred = frozenset(task.number for task in instructions.tasks), time.monotonic()
 
     async def _time_to_wait(self) -> float | None:
-        owner = self._owner
-        if not owner.idle and (self._awaited or owner.unsettled or owner.queue.active_count or owner.paused):
-            return await super()._time_to_wait()
-        await self._desk.append_log()
-        wake = owner.next_wake()
-        if self._desk.orders_waiting:
-            await asyncio.sleep(0.005)
-        elif owner.idle or wake is None:
-            return None
-        else:
-            self._skipped += max(wake - self._now(), 0.0)
+        owner, queue = self._owner, self._owner.queue
+        if owner.idle:
+            await self._desk.append_log()  # It counts the orders that are left.
+            return await asyncio.sleep(0.005, 0.0) if self._desk.orders_waiting else None
+        if self._awaited or owner.unsettled or queue.active_count or owner.paused or not queue.backing_off_count:
+            return min(TICK, self._bus.settings.task_timeout / 4)
+        self._skip_to_next_wake()
         return 0.0
+
+    def _skip_to_next_wake(self) -> None:
+        self._clock = max(self._clock, self._owner.next_wake() or 0.0)
