@@ -27,17 +27,10 @@ def test_informers_that_split_the_kinds_list_afresh_in_every_epoch(cluster, redi
     asyncio.run(main())
 
 
-def test_a_missing_permission_ends_the_informer_with_the_verb_and_the_resource(cluster, redis_url, berth):
+def test_a_missing_permission_ends_the_informer_though_no_owner_leads(cluster, redis_url):
     file = cluster.kubeconfig_for(account(cluster)[1])
-    process = berth("informer", "--kubeconfig", file, "--redis", redis_url, "--kinds", "nodes")
-
-    async def main():
-        async with owner_seat(redis_url) as seat:
-            await seat.read_until(lambda: not process.running)
-
-    asyncio.run(main())
-    assert process.wait() == 2 and "Traceback" not in process.log()
-    assert 'cannot list resource "nodes"' in process.log().splitlines()[-1]
+    [line] = run_berth("informer", "--kubeconfig", file, "--redis", redis_url, expect=2).stderr.splitlines()
+    assert 'cannot list resource "nodes"' in line
 
 
 def test_an_unreachable_server_is_one_line(cluster, redis_url):

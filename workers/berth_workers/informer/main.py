@@ -18,6 +18,8 @@ from berth_workers.informer.ledger import Ledger
 from berth_workers.informer.pool import within
 from berth_workers.kube import client
 from berth_workers.kube.discovery import check_server
+from berth_workers.kube.errors import KubeError
+from berth_workers.kube.paths import collection_path
 from berth_workers.settings import Settings
 
 
@@ -37,12 +39,23 @@ async def run(settings: Settings) -> None:
 
     async with client.connect(settings.kubeconfig, settings.context) as kube:
         await check_server(kube)
+        await _check_permissions(kube, settings.resources)
         if settings.karmada:
             from berth_workers.informer import karmada
 
             await karmada.require_control_plane(kube)
             makers |= {kind: karmada.KarmadaLedger for kind in kinds if kind not in KINDS}
         return await _in_each_epoch(settings, profiles.fingerprint, follow)
+
+
+async def _check_permissions(kube: client.KubeClient, resources: Sequence[str]) -> None:
+    """A standby lists nothing, and would learn of this only when it is needed."""
+    for resource in sorted({"nodes", "pods"}.intersection(resources)):
+        try:
+            await kube.send("GET", collection_path(resource), query={"limit": "1"})
+        except KubeError as error:
+            if not error.may_pass:
+                raise
 
 
 async def _in_each_epoch(

@@ -14,7 +14,8 @@ PAGE_SIZE = 1000
 _PAGE_TIMEOUT = 65.0  # The server gives up on a request after a minute.
 # The server is asked to end each watch after about this long, so a longer silence means a dead connection.
 _WATCH_SECONDS = 30
-_GRACE_SECONDS = 5
+_BRIEF_WATCH_SECONDS = {"pods": 6, "nodes": 6}  # Every placement rests on these.
+_GRACE_SECONDS = 3
 
 
 class Collection:
@@ -56,7 +57,8 @@ class Collection:
 
         It ends when the server closes it; call again to resume. Raises `Expired` if only a new list can help.
         """
-        seconds = random.randint(_WATCH_SECONDS, _WATCH_SECONDS * 3 // 2)
+        shortest = _BRIEF_WATCH_SECONDS.get(self.kind.resource, _WATCH_SECONDS)
+        seconds = random.randint(shortest, shortest * 3 // 2)
         query = self._selector | {
             "watch": "true",
             "allowWatchBookmarks": "true",
