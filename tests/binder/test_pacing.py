@@ -56,6 +56,21 @@ def test_writes_that_have_waited_long_go_between_the_binds(cluster, monkeypatch)
     assert set(sent_in_a_backlog(cluster)) == {"binding", "status", "events"}
 
 
+def test_a_long_backlog_of_reports_keeps_to_a_trickle_between_binds(cluster, monkeypatch):
+    monkeypatch.setattr(binder_module, "LONGEST_WAIT", {"status": 0, "events": 600})
+    monkeypatch.setattr(binder_module, "_BINDS_LINGER", 600)
+    bound, *refs = pods(cluster, 21)
+
+    async def main():
+        async with binding(cluster.kubeconfig) as binder:
+            await settle(binder, [Bind(bound, "n1")])
+            binder.submit([Report(each, "Unschedulable", "no room") for each in refs])
+            return sum(job.sending for job in binder.status.backlog)
+
+    assert asyncio.run(main()) == 4
+    assert len(events(cluster)) == 21
+
+
 def test_events_stop_giving_way_before_any_is_dropped(cluster, monkeypatch):
     monkeypatch.setattr(binder_module, "LONGEST_WAIT", {"status": 600, "events": 600})
     assert "events" in sent_in_a_backlog(cluster, most_queued=80)

@@ -25,6 +25,7 @@ LONGEST_WAIT = {"status": 2.0, "events": 10.0}
 """Seconds for which a class gives way entirely. After that it gets a few connections whatever else is waiting."""
 _TRICKLE = 4
 _RUSH_SIZE, _RUSH_LINGERS = 16, 0.2
+_BINDS_LINGER = 1.0
 _TICK = 0.1
 _AWAITED_PATIENCE = 12.0  # The owner waits on these orders, and repeats or replans them after 15 s.
 
@@ -43,7 +44,7 @@ class Binder:
         self.status = Lane("status", Window(16, 32), *shared)
         self.events = Lane("events", Window(32, 32), *shared)
         self._lanes = (self.urgent, self.status, self.events)
-        self._rush_ends = 0.0
+        self._rush_ends = self._binds_end = 0.0
         self._flushing = False
         self._counts: dict[tuple[str, str], int] = {}
         self._next_warning = 0.0
@@ -53,6 +54,8 @@ class Binder:
         for order in orders:
             lane = self.status if isinstance(order, Report | Patch) else self.urgent
             job = Job(_key(order), order, on_end)
+            if isinstance(order, Bind):
+                self._binds_end = job.queued + _BINDS_LINGER
             if isinstance(order, Bind | Withdraw | Evict | PrepareVolumes):
                 job.patience = _AWAITED_PATIENCE
             if (line := lane.backlog.under(job.key)) and line[-1].work == order:
@@ -122,13 +125,16 @@ class Binder:
             if lane.backlog.size >= _RUSH_SIZE:  # More binds are likely to follow, even if the queue runs dry.
                 self._rush_ends = now + _RUSH_LINGERS
             return lane.window.size
+        oldest = lane.backlog.next
+        overdue = oldest is not None and now - oldest.queued > LONGEST_WAIT[lane.name]
         gives_way = self.urgent.backlog.next is not None
         if lane is self.events:
             gives_way = gives_way or self.status.backlog.next is not None or now < self._rush_ends
+        elif overdue:  # So long a backlog would keep the server busy between one bind and the next.
+            gives_way = gives_way or now < self._binds_end
         if not gives_way or self._flushing or 2 * lane.backlog.size >= self._most_queued:
             return lane.window.size
-        oldest = lane.backlog.next
-        return min(_TRICKLE, lane.window.size) if oldest and now - oldest.queued > LONGEST_WAIT[lane.name] else 0
+        return min(_TRICKLE, lane.window.size) if overdue else 0
 
     async def _send(self, job: Job) -> None:
         kube, happened = self._kube, True
