@@ -46,41 +46,51 @@ class Committer:
         self._commitments, self._evictions, self._admission = commitments, evictions, admission
 
     def commit(self, flight: Flight, paused: bool) -> None:
-        ledger, dispatch, task = self._ledger, self._dispatch, flight.task
-        decisions = flight.plan.decisions if flight.plan and not paused else ()
+        ledger, units = self._ledger, flight.task.units
+        proposals = flight.plan.decisions if flight.plan and not paused else ()
         diverged = False  # whether the plan counts on something that was not committed
         held_back: int | None = None  # the highest priority that has to be planned again
-        for unit, proposal in zip(task.units, decisions, strict=False):
-            decision, pods = None, self._unchanged_pods(unit)
-            if (
-                pods is None
-                or (held_back is not None and unit.priority < held_back)
-                or (diverged and proposal.refusals)
-            ):
-                dispatch.plan_again(unit)
-            elif task.stripe and any(each.reason == UNSCHEDULABLE for each in proposal.refusals):
-                dispatch.plan_again(unit, alone=True)
-            elif (decision := self._rechecked(proposal, unit, pods, flight.changes)) is None:
-                ledger.stats.lost_races += 1
-                dispatch.plan_again(unit, lost=True)
-            elif not self._evictions.allows(sum(not ledger.cluster.pods[key].terminating for key in decision.victims)):
-                self._postpone(decision, unit, pods)
+        for unit, proposal in zip(units, proposals, strict=False):
+            is_outranked = held_back is not None and unit.priority < held_back
+            if is_outranked or (diverged and proposal.refusals):
                 decision = None
+                self._dispatch.plan_again(unit)
             else:
-                self._accept(decision, unit, pods)
+                decision = self._commit_unit(unit, proposal, flight)
             if decision is None and held_back is None and ledger.queue.pool_of(unit.key) is Pool.ACTIVE:
                 held_back = unit.priority
-            if (decision is None or decision.placements != proposal.placements) and (rooms := _rooms(proposal)):
-                diverged = flight.changes.anything = True
-                flight.changes.nodes.update(room.node for room in rooms)
-                flight.changes.nodes.update(pod.nominated for pod in pods_of(unit))
-                flight.changes.nodes.update(
-                    each.node for key in proposal.victims if (each := ledger.cluster.pods.get(key))
-                )
-        for unit in task.units[len(decisions) :]:
-            dispatch.plan_again(unit)
+            if (decision is None or decision.placements != proposal.placements) and _rooms(proposal):
+                diverged = True
+                self._mark_as_changed(unit, proposal, flight.changes)
+        for unit in units[len(proposals) :]:
+            self._dispatch.plan_again(unit)
         ledger.stats.plans += 1
         ledger.stats.collided_plans += diverged
+
+    def _commit_unit(self, unit: Unit, proposal: Decision, flight: Flight) -> Decision | None:
+        """Returns what was committed; None if the unit went back to the queue instead."""
+        ledger, dispatch = self._ledger, self._dispatch
+        if (pods := self._unchanged_pods(unit)) is None:
+            dispatch.plan_again(unit)
+        elif flight.task.stripe and any(each.reason == UNSCHEDULABLE for each in proposal.refusals):
+            dispatch.plan_again(unit, alone=True)
+        elif (decision := self._rechecked(proposal, unit, pods, flight.changes)) is None:
+            ledger.stats.lost_races += 1
+            dispatch.plan_again(unit, lost=True)
+        elif not self._evictions.allows(sum(not ledger.cluster.pods[key].terminating for key in decision.victims)):
+            self._postpone(decision, unit, pods)
+        else:
+            self._accept(decision, unit, pods)
+            return decision
+        return None
+
+    def _mark_as_changed(self, unit: Unit, dropped: Decision, changes: Changes) -> None:
+        """The rest of the plan saw this proposal carried out, so what lies on its nodes has to be checked again."""
+        running = self._ledger.cluster.pods
+        changes.anything = True
+        changes.nodes.update(room.node for room in _rooms(dropped))
+        changes.nodes.update(pod.nominated for pod in pods_of(unit))
+        changes.nodes.update(running[key].node for key in dropped.victims if key in running)
 
     def _unchanged_pods(self, unit: Unit) -> dict[str, PodInfo] | None:
         """The unit's pods at their latest versions; None if one has gone, or changed in a way that a rule reads."""

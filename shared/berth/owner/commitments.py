@@ -142,7 +142,7 @@ class Commitments:
         cluster = self._ledger.cluster
         with cluster.trial():
             cluster.remove_pod(pod.key)
-            return fits_on(replace(pod, node="", volume_choices=()), self._ledger.profiles.of(pod), cluster, pod.node)
+            return fits_on(pod.on(""), self._ledger.profiles.of(pod), cluster, pod.node)
 
     def recheck(self, pods: Iterable[PodInfo]) -> int:
         """Withdraw the commitments among these pods that no longer pass. Returns how many."""
