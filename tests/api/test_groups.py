@@ -8,7 +8,7 @@ from berth.errors import InputError
 from berth.plugins.config import default_profiles
 from berth.state.records import to_record
 from berth.whatif.simulate import simulate
-from tests.support.builders import node, pod
+from tests.support.builders import node, pod, priority_class
 from tests.support.gangs import APIS, RACK, composite, group, member
 from tests.support.operators import pytorch_job, ray_cluster, spark_application
 
@@ -17,8 +17,8 @@ def read(*objects):
     return [to_record(each) for each in manifests_of(objects).objects]
 
 
-def one(obj):
-    return read(obj)[0]
+def one(*objects):
+    return read(*objects)[0]
 
 
 def test_groups_of_one_name_in_every_api_stay_apart_and_each_pod_finds_its_own():
@@ -86,3 +86,13 @@ def test_what_operators_emit_starts_on_three_cpus_and_not_on_two(api, workload, 
         return len(simulate(read(node("n", cpu), *workload(api, "any")), default_profiles()).placements)
 
     assert (placed(2), placed(3)) == (0, pods)
+
+
+@pytest.mark.parametrize("build", [group, composite])
+@pytest.mark.parametrize(
+    ("api", "name", "priority"), [("native", "high", 100), ("native", "unknown", None), ("berth", "high", None)]
+)
+def test_a_priority_class_is_resolved_as_the_api_server_would_or_else_reported(build, api, name, priority):
+    found = one(build("g", 1, api, priorityClassName=name), priority_class("high", 100))
+    assert found.priority == priority
+    assert found.not_enforced == (() if priority else (f"the group's priority class {name}",))

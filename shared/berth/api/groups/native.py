@@ -74,6 +74,7 @@ class _NativeObject(GroupObject):
         minimum = policy.gang.model_dump()[self.minimum_field] if policy.gang else 1
         goes_whole = mode == "PodGroup" or (isinstance(mode, DisruptionMode) and mode.all is not None)
         topology = spec.scheduling_constraints.topology if spec.scheduling_constraints else ()
+        is_unresolved = spec.priority_class_name and spec.priority is None
         invalid = ""
         if (policy.basic is None) == (policy.gang is None):
             invalid = "spec.schedulingPolicy needs exactly one of basic and gang"
@@ -90,6 +91,8 @@ class _NativeObject(GroupObject):
             "workload": spec.workload_ref.workload_name if spec.workload_ref else "",
             "invalid": invalid,
             "unsupported": self._unsupported(),
+            # The API server turns a class into a priority for its own kinds only.
+            "not_enforced": (f"the group's priority class {spec.priority_class_name}",) if is_unresolved else (),
         }
 
     def _unsupported(self) -> str:

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, Literal, TypeVar
 
 from berth.api.affinity import Affinity, PodAffinity, PodAffinityTerm, TopologySpreadConstraint
+from berth.api.groups.native import NativeCompositePodGroup, NativePodGroup
 from berth.api.manifests.models import LimitRange, PriorityClass, RuntimeClass
 from berth.api.manifests.validation import faults_in
 from berth.api.meta import ApiObject
@@ -91,6 +92,15 @@ class Admission:
     def with_priority(self, pod: Pod) -> Pod:
         """For a pod that has a UID but no priority, which no server would have stored."""
         return pod.model_copy(update={"spec": pod.spec.model_copy(update=self._priority(pod.spec))})
+
+    def with_group_priority(self, group: NativePodGroup | NativeCompositePodGroup) -> ApiObject:
+        """A class that the input lacks is left as a name, which the group reports as not enforced."""
+        spec = group.spec
+        if spec.priority is not None or spec.priority_class_name not in self._priorities:
+            return group
+        value, policy = self._priorities[spec.priority_class_name]
+        resolved = {"priority": value, "preemption_policy": spec.preemption_policy or policy}
+        return group.model_copy(update={"spec": spec.model_copy(update=resolved)})
 
     def _admit_spec(self, spec: PodSpec, namespace: str) -> PodSpec:
         if fault := next(faults_in(spec), None):

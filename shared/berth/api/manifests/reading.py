@@ -8,6 +8,7 @@ from datetime import timedelta
 from functools import cached_property
 from typing import Any
 
+from berth.api.groups.native import NativeCompositePodGroup, NativePodGroup
 from berth.api.kinds import KINDS
 from berth.api.manifests import claims
 from berth.api.manifests.admission import Admission, Refused
@@ -160,6 +161,8 @@ def _defaulted(entry: Entry, admission: Admission, default_class: claims.Default
             return admission.with_priority(obj) if obj.spec.priority is None and obj.spec.priority_class_name else obj
         except Refused as refusal:
             raise entry.document.error(str(refusal), ("spec", refusal.field)) from None
+    if type(obj) is NativePodGroup or type(obj) is NativeCompositePodGroup:
+        return admission.with_group_priority(obj)
     if type(obj) is PersistentVolumeClaim and entry.applied:
         return claims.with_class(obj, default_class)
     if type(obj) is Namespace and _NAME_LABEL not in obj.metadata.labels:
