@@ -1,6 +1,7 @@
 """Trees in the owner: admission, commits, failed binds and the groups' status."""
 
 from dataclasses import replace
+from itertools import permutations
 
 import pytest
 
@@ -227,6 +228,43 @@ def test_a_first_placement_that_stays_half_bound_is_undone():
     rig.carry_out(evictions)
     rig.put(*(pod(f"lone-{index}", 1) for index in range(3)))
     assert len(only("Bind", rig.run(after=2))) == 3
+
+
+def test_an_undoing_whose_eviction_is_refused_is_tried_again():
+    rig, _ = half_bound(**JOB)
+    refused, carried_out = only("Evict", keep_refusing(rig, 130))
+    rig.carry_out([carried_out])
+    rig.owner.receive_failure(Failure(order=refused, status=403, message="denied"), rig.now)
+    assert names("Evict", rig.run() + rig.run(after=121)) == names("Evict", [refused])
+
+
+def test_a_bind_that_outruns_the_undoing_is_undone_too():
+    rig = Rig(*nodes(3), *gang("g", 3, **JOB))
+    first, late, _ = only("Bind", rig.run())
+    rig.carry_out([first])
+    orders = rig.run() + rig.run(after=121)
+    rig.carry_out([late, *only("Evict", orders)])
+    rig.delete("Pod", "default/g-2")
+    assert names("Evict", rig.run() + rig.run(after=121)) == names("Bind", [late])
+
+
+@pytest.mark.parametrize("order", list(permutations("abc")), ids="".join)
+def test_trees_and_lone_pods_of_one_age_go_in_the_order_given(order):
+    units = {"a": gang("a", 2), "b": gang("b", 2, api="volcano"), "c": [pod("c-0", 2)]}
+    rig = Rig(node("n", 2), *(each for name in order for each in units[name]))
+    assert {name[0] for name in names("Bind", rig.run())} == {order[0]}
+
+
+@pytest.mark.parametrize("removed", [True, False])
+def test_a_tree_is_tried_again_when_the_node_that_pins_its_domain_is_removed_or_relabelled(removed):
+    racks = [node(name, 1, labels={RACK: name}) for name in ("old", "new")]
+    rig = Rig(*racks, group("g", 1, key=RACK), member("running", "g", node="old"), member("waiting", "g"))
+    assert names("Bind", rig.run()) == []
+    if removed:
+        rig.delete("Node", "old")
+    else:
+        rig.put(node("old", 1, labels={RACK: "new"}))
+    assert names("Bind", rig.run(after=11)) == ["waiting"]
 
 
 def test_a_child_that_its_parent_can_do_without_is_not_left_half_bound_either():

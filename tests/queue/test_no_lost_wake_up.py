@@ -7,10 +7,12 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from berth.planner.batch import plan_batch
-from berth.planner.plan import Task
+from berth.planner.plan import Task, pods_of
+from berth.planner.tree import Tree
 from berth.plugins.config import default_profiles, profiles_from
 from berth.queue.entry import Pool
 from tests.queue.churn import NODES, Churn
+from tests.queue.gang_churn import GangChurn
 from tests.queue.live import Live
 from tests.queue.storage_churn import StorageChurn
 from tests.support.builders import ZONE
@@ -35,11 +37,13 @@ def any_seed(test):
 def stranded(live):
     """The parked pods that fit, or for which a preemption would now make room."""
     found = []
-    for pod in live.queue.units(Pool.UNSCHEDULABLE):
-        task = Task.model_construct(epoch=1, number=0, position=0, units=(live.cluster.get("Pod", pod.key) or pod,))
+    for unit in live.queue.units(Pool.UNSCHEDULABLE):
+        pods = tuple(live.cluster.get("Pod", pod.key) or pod for pod in pods_of(unit))
+        nominated = unit.model_copy(update={"pods": pods}) if isinstance(unit, Tree) else pods[0]
+        task = Task.model_construct(epoch=1, number=0, position=0, units=(nominated,))
         (decision,) = plan_batch(task, live.cluster, live.profiles).decisions
         if decision.placements or decision.victims:
-            found.append((pod.key, pod.reported, decision))
+            found.append((pods[0].reported, decision))
     return found
 
 
@@ -57,6 +61,7 @@ def churn_and_check(seed, profiles, priorities, churn_kind=Churn):
         assert not stranded(live)
         change = churn.next()
         live.change(change)
+        live.owner._admission.refresh_trees()  # a tree hears of its members in the owner's next turn
         assert not stranded(live), change
 
 
@@ -71,3 +76,9 @@ def test_hints_miss_nothing(profile, priorities, seed):
 @any_seed
 def test_the_volume_plugins_hints_miss_nothing(priorities, seed):
     churn_and_check(seed, default_profiles(), priorities, StorageChurn)
+
+
+@pytest.mark.parametrize("priorities", [(0,), (0, 0, 5, 9)], ids=["one priority", "with preemption"])
+@any_seed
+def test_no_tree_stays_parked_that_could_be_placed(priorities, seed):
+    churn_and_check(seed, default_profiles(), priorities, GangChurn)

@@ -78,6 +78,8 @@ class Evictions:
         if eviction and eviction.victim.uid == victim.uid:
             self.close(victim.key)
             self._ledger.write(eviction.victim)
+            if eviction.victim.group:
+                self._ledger.touched_groups.add(eviction.victim.group)
 
     def tick(self) -> None:
         for key in self._resend.take_due(self._ledger.now):

@@ -105,6 +105,12 @@ class FirstPlacements:
         if progress.started:
             self._groups[key] = _Progress(started=True)
             self.limits.cancel(key)
+        elif progress.undone and key not in self.limits and any(map(_is_evictable, self._running(leaves))):
+            self.limits.start(key, self._ledger.now)  # an eviction was refused, or a bind outran its withdrawal
+
+    def _running(self, leaves: list[Members]) -> list[PodInfo]:
+        """As the owner has them, which is with the evictions that the API server does not show yet."""
+        return [pod for leaf in leaves for key in leaf.bound if (pod := self._ledger.cluster.pods.get(key))]
 
     def _leaves(self, branch: Branch) -> list[Members]:
         return [self._forest.members(each.group.key) for each in branch.walk()]
@@ -123,12 +129,11 @@ class FirstPlacements:
             self._commitments.withdraw(key, why, failed=True)
             if key in ledger.cluster.nominees.pods:
                 ledger.free_room_of(key)
-        running = [pod for leaf in leaves for key in leaf.bound if (pod := ledger.cluster.pods.get(key))]
-        for pod in running:
-            if pod.controller and not pod.terminating:
-                self._evictions.start(pod, None, why)
-                for record in eviction_effects(pod, ledger.cluster, leaves_at_once=False):
-                    ledger.write(record)
+        running = self._running(leaves)
+        for pod in filter(_is_evictable, running):
+            self._evictions.start(pod, None, why)
+            for record in eviction_effects(pod, ledger.cluster, leaves_at_once=False):
+                ledger.write(record)
         progress.undone = f"{why}, so its room was freed."
         if bare := sorted(pod.name for pod in running if not pod.controller):
             more = f" and {len(bare) - _MOST_NAMED} more" if len(bare) > _MOST_NAMED else ""
@@ -136,6 +141,10 @@ class FirstPlacements:
             progress.undone += f" No controller would recreate these members, so they are still bound: {names}."
         ledger.stats.undone_gangs += 1
         _log.warning("%s", progress.undone)
+
+
+def _is_evictable(pod: PodInfo) -> bool:
+    return bool(pod.controller) and not pod.terminating
 
 
 def _has_run(leaves: list[Members]) -> bool:

@@ -1,9 +1,10 @@
 """Takes the informer's records in: settles commitments, feeds the queue, and writes the rest to the log."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from berth.api.groups import Group
+from berth.api.node import Node
 from berth.api.storage import PersistentVolume
 from berth.owner.admission import Admission
 from berth.owner.commitments import Commitments
@@ -15,6 +16,10 @@ from berth.planner.preemption import awaits_victims
 from berth.state.cluster import in_loading_order
 from berth.state.pod_info import PodInfo
 from berth.state.records import Deleted, Record
+
+
+def _labels_of(node: Record | None) -> Mapping[str, str] | None:
+    return node.metadata.labels if isinstance(node, Node) else None
 
 
 class Intake:
@@ -37,9 +42,16 @@ class Intake:
             if pod and (pod.uid, pod.version) == (entry.uid, entry.version):
                 self._ledger.pending[pod.key] = unbound.pop(pod.key)
                 self._trees.observe_pod(pod)
-                self._commitments.resume(replace(pod, node=entry.node, nominated=""))
+                self._commitments.resume(pod.on(entry.node))
+        # A tree queues where its first member stands, so that among equals the order of the listing holds.
+        units: dict[str, list[PodInfo]] = {}
         for pod in sorted(unbound.values(), key=lambda each: each.created):
-            self.observe(pod)
+            units.setdefault(self._trees.forest.top_of(pod.group) if pod.group else pod.key, []).append(pod)
+        for key, pods in units.items():
+            for pod in pods:
+                self.observe(pod)
+            if pods[0].group:
+                self._trees.refresh_tree(key, set_aside=())
 
     def observe(self, record: Record) -> None:
         if isinstance(record, PodInfo):
@@ -54,6 +66,9 @@ class Intake:
             self._trees.observe_group(record) if isinstance(record, Group) else self._trees.remove_group(record.key)
             return
         old = self._ledger.write(record)
+        if kind == "Node" and self._trees.forest and _labels_of(old) != _labels_of(record):
+            for member in (pod for pod in self._ledger.cluster.pods_on(record.key) if pod.group):
+                self._trees.nudge(member)  # it may now pin its group to another domain, which no plugin's hint knows
         if not len(self._commitments):
             return
         if kind == "Node":

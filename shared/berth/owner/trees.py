@@ -93,7 +93,7 @@ class Trees:
         self._state_of(member).failed = True
 
     def nudge(self, member: PodInfo) -> None:
-        """Its node's victims have left, or it has lost the room that was kept for it."""
+        """Its node's victims have left, its node's labels have changed, or it has lost the room kept for it."""
         state = self._state_of(member)
         state.nudged, state.lost_room = True, state.lost_room or not member.nominated
 
@@ -135,7 +135,7 @@ class Trees:
             for key in sorted(key for key, top in tops.items() if key != top and key in self._states):
                 self._drop(key)
             for top in sorted(set(tops.values()), key=self._age):
-                self._refresh(top, set_aside)
+                self.refresh_tree(top, set_aside)
 
     def _age(self, top: str) -> tuple[float, str]:
         group = self.forest.groups.get(top)
@@ -147,7 +147,7 @@ class Trees:
         self._patience.cancel(top)
         self._status_due.cancel(top)
 
-    def _refresh(self, top: str, set_aside: Container[str]) -> None:
+    def refresh_tree(self, top: str, set_aside: Container[str]) -> None:
         ledger, forest = self._ledger, self.forest
         leaves = [members for key in forest.keys_under(top) if (members := forest.members(key))]
         if not leaves and top not in forest.groups:
