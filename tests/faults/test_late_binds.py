@@ -11,6 +11,8 @@ import pytest
 from tests.faults.installation import Installation
 from tests.support.builders import apart, node, pod, priority_class, term
 from tests.support.client import ApiError
+from tests.support.gangs import group, member
+from tests.support.operators import crds
 from tests.support.processes import wait_until
 
 APP = {"app": "db"}
@@ -102,3 +104,22 @@ def test_a_deposed_owners_bind_cannot_collide_even_after_redis_was_wiped(cluster
     deposed.signal(signal.SIGCONT)
     deposed.wait_until(lambda: "standing by" in deposed.log(), "the deposed owner to step down")
     check_that_the_room_is_kept(cluster, road)
+
+
+def test_a_gang_whose_owner_is_killed_between_its_binds_is_completed(cluster, redis_server, road):
+    for crd in crds("berth"):
+        cluster.install_crd(crd)
+    gang = [group("g", 3), *(member(name, "g") for name in ("first", "other", "another"))]
+    cluster.create_all([node("n1", 3), priority_class("urgent", 100), *gang])
+    with Installation(cluster, redis_server, lease_seconds=3, preemption=False) as berth:
+        berth.start("informer", "filter", "queue-owner")
+        berth.start("binder", kubeconfig=road.kubeconfig)
+        wait_until(lambda: road.held and len(cluster.placements()) == 2, "two of the gang's three binds")
+        berth.roles["queue-owner"].kill()
+        berth.roles["binder"].kill()
+        redis_server.wipe()
+        cluster.create(pod("rival", 1, priorityClassName="urgent"))
+        berth.start("queue-owner", "binder")
+        assert cluster.wait_for_placements(3).keys() == {"default/first", "default/other", "default/another"}
+        wait_until(lambda: cluster.scheduled_condition("rival"), "a verdict on the rival")
+        assert "Insufficient cpu" in cluster.scheduled_condition("rival").get("message", "it was bound")

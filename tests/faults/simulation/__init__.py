@@ -1,4 +1,4 @@
 """A seeded simulation: the real owner and planner, among an API server, a network and workers that misbehave.
 
-`python -m tests.faults.simulation FIRST [COUNT]` replays a seed, or runs many.
+Odd seeds have gangs too. `python -m tests.faults.simulation FIRST [COUNT]` replays a seed, or runs many.
 """

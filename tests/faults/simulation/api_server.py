@@ -4,7 +4,7 @@ import copy
 from collections import Counter
 from itertools import count
 
-from berth.owner.messages import Bind, Evict, Failure, Report, Withdraw
+from berth.owner.messages import Bind, Evict, Failure, Patch, Report, Withdraw
 from berth.state.records import Deleted
 from tests.support.builders import key, records
 from tests.support.rules import clashes
@@ -19,11 +19,13 @@ class ApiServer:
         self.denied = set()
         """The pods whose binds and evictions a webhook refuses."""
         self.seen = Counter()
+        self.ever_bound, self.succeeded, self.preemptors = set(), set(), set()
         self._records = {}
         self._versions = count(1)
 
     def of_kind(self, kind):
-        return {name: obj for (of, name), obj in self.objects.items() if of == kind}
+        """Pods that have succeeded are left out."""
+        return {name: obj for (of, name), obj in self.objects.items() if of == kind and name not in self.succeeded}
 
     def listing(self):
         return list(self._records.values())
@@ -36,6 +38,8 @@ class ApiServer:
         (record,) = records(obj)
         self._records[obj["kind"], key(obj)] = record
         self.history.append(record)
+        if obj["kind"] == "Pod" and record.finished:
+            self.succeeded.add(key(obj))
 
     def delete(self, obj):
         del self.objects[obj["kind"], key(obj)]
@@ -44,7 +48,12 @@ class ApiServer:
 
     def carry_out(self, order):
         """Returns a `Failure` where the binder would send one."""
-        pod = self.objects.get(("Pod", order.pod.key)) if isinstance(order, Bind | Evict | Report | Withdraw) else None
+        if isinstance(order, Patch):
+            kind = "CompositePodGroup" if order.resource.startswith("composite") else "PodGroup"
+            if group := self.objects.get((kind, order.key)):
+                self.put(copy.deepcopy(group) | {"status": group.get("status", {}) | order.status["status"]})
+            return None
+        pod = self.of_kind("Pod").get(order.pod.key) if isinstance(order, Bind | Evict | Report | Withdraw) else None
         if pod is None or pod["metadata"]["uid"] != order.pod.uid:
             return None
         if order.pod.key in self.denied and isinstance(order, Bind | Evict):
@@ -75,6 +84,7 @@ class ApiServer:
             assert pod["spec"].get("tolerations") or not nodes[node_name]["spec"]["taints"]
         pod["spec"]["nodeName"], pod["status"] = node_name, {}
         self.seen["binds"] += 1
+        self.ever_bound.add(key(pod))
         self.put(pod)
 
     def _evict(self, pod, order):
@@ -82,6 +92,7 @@ class ApiServer:
         preemptor = order.preemptor and self.objects.get(("Pod", order.preemptor.key))
         if preemptor and preemptor["metadata"]["uid"] == order.preemptor.uid:
             assert preemptor["spec"]["priority"] > pod["spec"]["priority"]
+            self.preemptors.add(key(preemptor))
         if "deletionTimestamp" not in pod["metadata"]:
             self.seen["evictions"] += 1
             pod["status"] = {

@@ -4,6 +4,8 @@ import random
 
 from berth.owner.settings import OwnerSettings
 from tests.faults.simulation.api_server import ApiServer
+from tests.faults.simulation.gang_checks import GangChecks
+from tests.faults.simulation.jobs import Jobs, is_member
 from tests.faults.simulation.scheduler import Scheduler
 from tests.faults.simulation.users import Users
 from tests.support.builders import key
@@ -20,14 +22,20 @@ class Run:
         self.now = 0.0
         self.api = ApiServer()
         self.users = Users(self.api, dice)
+        self.jobs = Jobs(self.api, dice, self.users.priorities)
+        self.has_gangs = seed % 2 == 1
         settings = OwnerSettings(
             batch_size=dice.choice([1, 2, 4, 250]),
             max_unsettled=dice.choice([3, 1000, 1000]),
+            gang_timeout=dice.choice([10, 120]),
             leftover_flush=_NEVER,
             max_evictions_per_minute=dice.choice([None, None, 8]),
         )
         self.scheduler = Scheduler(self.api, settings, dice.randint(1, 3), dice)
-        for add in [self.users.add_node] * dice.randint(2, 6) + [self.users.add_pod] * dice.randint(0, 20):
+        lone_pods, jobs = (dice.randint(0, 6), dice.randint(1, 3)) if self.has_gangs else (dice.randint(0, 20), 0)
+        for add in (
+            [self.users.add_node] * dice.randint(2, 6) + [self.users.add_pod] * lone_pods + [self.jobs.submit] * jobs
+        ):
             add()
         self.scheduler.take_over(self.now)
 
@@ -67,6 +75,9 @@ class Run:
         }
         # Each seed has its own mix, so that no fault is always masked by another.
         steps = {step: weight * dice.choice([0, 1, 1, 3]) for step, weight in (faults | self.users.actions()).items()}
+        if self.has_gangs:
+            steps |= {step: weight * dice.choice([0.5, 1, 2]) for step, weight in self.jobs.actions().items()}
+            steps[self.users.add_pod] /= 4
         steps |= {
             self._deliver: 45,
             lambda: scheduler.advance(self.now): 25,
@@ -76,21 +87,37 @@ class Run:
         for step in dice.choices(list(steps), list(steps.values()), k=_STEPS):
             step()
 
+    def linger(self):
+        """Only the webhook still misbehaves, for longer than a gang may stay half bound. Then rivals come."""
+        self.scheduler.owner.paused = False
+        for _ in range(16):
+            self._work()
+            self.now += self.scheduler.settings.gang_timeout / 10
+        for _ in range(self.dice.randint(0, 12)):
+            self.users.add_pod()
+
+    def _work(self):
+        """One turn with no fault. Whether any message was on its way."""
+        scheduler = self.scheduler
+        self.users.clean_up()
+        self.jobs.catch_up()
+        scheduler.inform(self.now)
+        scheduler.advance(self.now)
+        was_busy = bool(scheduler.network)
+        while scheduler.network:
+            self._deliver()
+        return was_busy
+
     def heal(self):
         scheduler = self.scheduler
         self.api.denied.clear()
         scheduler.owner.paused = False
         for _ in range(2000):
-            self.users.clean_up()
-            scheduler.inform(self.now)
-            scheduler.advance(self.now)
-            if scheduler.network:
-                while scheduler.network:
-                    self._deliver()
-            elif scheduler.owner.idle and (scheduler.owner.next_wake() or _NEVER) >= _NEVER:
+            if self._work():
+                continue
+            if scheduler.owner.idle and (scheduler.owner.next_wake() or _NEVER) >= _NEVER:
                 return
-            else:
-                self.now = max(self.now, scheduler.owner.next_wake())
+            self.now = max(self.now, scheduler.owner.next_wake())
         raise AssertionError("the scheduler never came to rest")
 
     def check_the_end(self):
@@ -98,8 +125,10 @@ class Run:
         bound = {name: pod["spec"]["nodeName"] for name, pod in pods.items() if "nodeName" in pod["spec"]}
         owner = self.scheduler.owner
         assert {name: pod.node for name, pod in owner.cluster.pods.items()} == bound, "room is leaked or forgotten"
+        assert not owner.cluster.nominees.pods, "room is kept for a pod that will not take it"
         self.scheduler.check_the_log()
-        for pod in (pod for name, pod in pods.items() if name not in bound):
+        GangChecks(self.api, self.jobs.roots).run()
+        for pod in (pod for name, pod in pods.items() if name not in bound and not is_member(pod)):
             fits = [name for name, node in nodes.items() if not objections(pod, node, nodes, pods.values())]
             assert not fits, f"{key(pod)} is left pending, but fits on {fits}"
 
@@ -117,6 +146,8 @@ def run_seed(seed):
     try:
         run = Run(seed)
         run.misbehave()
+        if run.has_gangs:
+            run.linger()
         run.heal()
         run.release_those_set_aside()
         run.heal()

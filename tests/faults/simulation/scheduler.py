@@ -51,6 +51,7 @@ class Scheduler:
                     "lost races": stats.lost_races,
                     "lost tasks": stats.lost_tasks,
                     "withdrawals": stats.withdrawn,
+                    "gangs undone": stats.undone_gangs,
                     "epochs": 1,
                 }
             )

@@ -3,6 +3,7 @@
 import copy
 from itertools import count
 
+from tests.faults.simulation.jobs import is_member
 from tests.support.builders import key
 from tests.support.random_clusters import random_node, random_pod
 from tests.support.rules import objections
@@ -46,7 +47,7 @@ class Users:
             self.api.delete(pod)
 
     def recreate_pod(self):
-        if pod := self._some("Pod"):
+        if (pod := self._some("Pod")) and not is_member(pod):
             self.api.delete(pod)
             if self.dice.random() < 0.5:
                 self.api.history.pop()  # as a relist shows it: a new UID, and no deletion
@@ -57,7 +58,8 @@ class Users:
             self.annotate(pod)
 
     def annotate(self, pod):
-        self.api.put(pod | {"metadata": pod["metadata"] | {"annotations": {"note": str(next(self._numbers))}}})
+        annotations = pod["metadata"].get("annotations", {}) | {"note": str(next(self._numbers))}
+        self.api.put(pod | {"metadata": pod["metadata"] | {"annotations": annotations}})
 
     def deny_pod(self):
         if pod := self._some("Pod"):
