@@ -9,18 +9,20 @@ def _home(pod):
 
 
 class GangChecks:
-    def __init__(self, api, roots):
-        self.api, self.roots, self.nodes, self.pods = api, roots, api.of_kind("Node"), api.of_kind("Pod")
+    def __init__(self, api, jobs):
+        self.api, self.jobs, self.nodes, self.pods = api, jobs, api.of_kind("Node"), api.of_kind("Pod")
         self.bound = {name: pod for name, pod in self.pods.items() if _home(pod)}
         self.groups = api.of_kind("PodGroup") | api.of_kind("CompositePodGroup")
 
     def run(self):
-        for root in self.roots:
+        for root in self.jobs.roots:
             for spec in root.walk():
                 if spec.hopeless:
                     assert not any(map(spec.owns, self.api.ever_bound)), f"{spec.name} cannot fit, but was bound"
                     assert not any(map(spec.owns, self.api.preemptors)), f"{spec.name} cannot fit, but has evicted"
-                assert len(self._domains_in_use(spec, self.bound)) <= 1, f"{spec.name} is in several domains"
+                # While a child group is missing, nothing links its running members to the tree.
+                if not any(each.name in self.jobs.deleted for child in spec.children for each in child.walk()):
+                    assert len(self._domains_in_use(spec, self.bound)) <= 1, f"{spec.name} is in several domains"
             if all(f"default/{spec.name}" in self.groups for spec in root.walk()):
                 assert not self._can_grow(root, self.nodes), f"more of {root.name} is left pending, but fits"
                 for spec in root.walk():

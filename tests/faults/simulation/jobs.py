@@ -40,6 +40,8 @@ class Jobs:
     def __init__(self, api, dice, priorities):
         self.api, self.dice, self.priorities = api, dice, priorities
         self.roots, self._coming, self._templates = [], [], {}
+        self.deleted = set()
+        """The names of the groups that were missing for a while after they had come."""
         self._numbers = count()
 
     def submit(self):
@@ -81,6 +83,7 @@ class Jobs:
         """Most come back, as new objects."""
         if groups := self._groups():
             self.api.delete(gone := self.dice.choice(groups))
+            self.deleted.add(gone["metadata"]["name"])
             if self.dice.random() < 0.8:
                 fresh = {field: gone[field] for field in ("apiVersion", "kind", "spec")}
                 self._coming.append(fresh | {"metadata": {"name": gone["metadata"]["name"], "namespace": "default"}})

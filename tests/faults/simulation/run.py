@@ -29,7 +29,8 @@ class Run:
             max_unsettled=dice.choice([3, 1000, 1000]),
             gang_timeout=dice.choice([10, 120]),
             leftover_flush=_NEVER,
-            max_evictions_per_minute=dice.choice([None, None, 8]),
+            # A preemption that needs more than the cap waits for ever, and a tree goes whole with up to 16 pods.
+            max_evictions_per_minute=dice.choice([None, None, 40 if self.has_gangs else 8]),
         )
         self.scheduler = Scheduler(self.api, settings, dice.randint(1, 3), dice)
         lone_pods, jobs = (dice.randint(0, 6), dice.randint(1, 3)) if self.has_gangs else (dice.randint(0, 20), 0)
@@ -127,7 +128,7 @@ class Run:
         assert {name: pod.node for name, pod in owner.cluster.pods.items()} == bound, "room is leaked or forgotten"
         assert not owner.cluster.nominees.pods, "room is kept for a pod that will not take it"
         self.scheduler.check_the_log()
-        GangChecks(self.api, self.jobs.roots).run()
+        GangChecks(self.api, self.jobs).run()
         for pod in (pod for name, pod in pods.items() if name not in bound and not is_member(pod)):
             fits = [name for name, node in nodes.items() if not objections(pod, node, nodes, pods.values())]
             assert not fits, f"{key(pod)} is left pending, but fits on {fits}"
