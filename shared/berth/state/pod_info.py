@@ -129,7 +129,7 @@ class PodInfo:
             finished="Succeeded" if status.phase == "Succeeded" else "Failed" if status.phase == "Failed" else "",
             terminating=meta.deletion_timestamp is not None,
             preempted=bool(disruption and (disruption.status, disruption.reason) == ("True", "PreemptionByScheduler")),
-            controller=owner and Controller(owner.api_version, owner.kind, owner.name),
+            controller=Controller(owner.api_version, owner.kind, owner.name) if owner else None,
             group=group,
             role=role,
         )

@@ -31,7 +31,8 @@ class SelectorIndex(Generic[Item]):
         choices: list[list[_Anchor]] = [
             [(namespace, each.key, value) for value in each.values] for each in query.selector if each.operator == "In"
         ]
-        choices = choices or [[(namespace, each.key, None)] for each in query.selector if each.operator == "Exists"]
+        if not choices:
+            choices = [[(namespace, each.key, None)] for each in query.selector if each.operator == "Exists"]
         # The emptiest buckets are those of the label that tells applications apart.
         anchors = min(choices, key=self._crowding, default=[(namespace, None, None)])
         self._anchors[item] = anchors
