@@ -34,7 +34,7 @@ class SelectorIndex(Generic[Item]):
         if not choices:
             choices = [[(namespace, each.key, None)] for each in query.selector if each.operator == "Exists"]
         # The emptiest buckets are those of the label that tells applications apart.
-        anchors = min(choices, key=self._crowding, default=[(namespace, None, None)])
+        anchors: list[_Anchor] = min(choices, key=self._crowding, default=[(namespace, None, None)])
         self._anchors[item] = anchors
         if any(key is not None and value is None for _, key, value in anchors):
             self._by_key_alone.add(item)
