@@ -124,7 +124,7 @@ def test_a_server_that_answers_429_gets_fewer_requests_at_once_and_every_bind(cl
         return binder
 
     binder = asyncio.run(main())
-    assert binder.urgent.window.size < 32 and binder.failures == []
+    assert binder.urgent.window.size < 24 and binder.failures == []
     assert len(events(cluster)) == 150
 
 
@@ -133,6 +133,9 @@ def test_the_window_halves_once_for_a_round_of_refusals_and_grows_back():
     for _ in range(32):
         window.pushed_back(0)
     assert window.size == 16
-    for _ in range(5000):
+    for _ in range(400):
+        window.accepted()
+    assert window.size == 32
+    for _ in range(20_000):
         window.accepted()
     assert window.size == 64
