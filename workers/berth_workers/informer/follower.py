@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, aclosing, nullcontext
@@ -24,7 +25,8 @@ log = logging.getLogger(__name__)
 DISCOVERY_SECONDS = 3.0
 _FIELD_SELECTORS = {"pods": "status.phase!=Failed"}
 # A message costs this process, Redis and the owner more than ten pods do. So in a burst, changes gather for a moment.
-_BURST_CHANGES, _BURST_SECONDS, _GATHER_SECONDS = 20, 0.1, 0.02
+# A steady flow of some hundreds a second is no burst: there the moment would be most of a pod's wait.
+_BURST_CHANGES, _BURST_SECONDS, _GATHER_SECONDS = 80, 0.1, 0.05
 
 _RECORDS = metrics.Counter("berth_informer_records_total", "Records published, by resource")
 _LISTS = metrics.Counter("berth_informer_lists_total", "Complete lists, by resource")
@@ -51,7 +53,7 @@ class Follower:
         self._collection: Collection | None = None
         self._listed = self._behind = self._forbidden = False
         self._failures = 0
-        self._burst_began, self._burst_size = 0.0, 0
+        self._last_change = self._recent = 0.0
 
     async def run(self) -> NoReturn:
         progress.blocked(self._resource, f"listing {self._resource}")
@@ -108,10 +110,10 @@ class Follower:
 
     async def _let_burst_gather(self, count: int) -> None:
         now = time.monotonic()
-        if now - self._burst_began > _BURST_SECONDS:
-            self._burst_began, self._burst_size = now, 0
-        self._burst_size += count
-        if self._burst_size >= _BURST_CHANGES:
+        # The changes of about the last `_BURST_SECONDS`, fading with time.
+        self._recent = self._recent * math.exp((self._last_change - now) / _BURST_SECONDS) + count
+        self._last_change = now
+        if self._recent >= _BURST_CHANGES:
             await asyncio.sleep(_GATHER_SECONDS)
 
     async def _do_without(self) -> None:
