@@ -54,6 +54,7 @@ class Usage:
         self._trail: list[int] = []  # the slots whose pods changed, oldest first
         self._steps = 0
         self._memos: Recent[Hashable, _Memo] = Recent()
+        self._asked_once: Recent[Hashable, bool] = Recent()
 
     def __getitem__(self, resource: str) -> ResourceColumns:
         """All zeros for a resource that no node has."""
@@ -104,6 +105,10 @@ class Usage:
             return compute(nodes)
         key = (key, nodes.start, nodes.stop)
         memo = self._memos.use(key)
+        if memo is None and not self._asked_once.use(key):
+            # Keeping an array for every pod that is like no other would only push the columns out of the CPU's cache.
+            self._asked_once.keep(key, True, _MAX_MEMOS)
+            return compute(nodes)
         behind = self._steps - memo.step if memo else 0
         if memo is None or memo.nodes_version != self._nodes.version or behind > min(size // 8, len(self._trail)):
             return self._memos.keep(key, _Memo(compute(nodes), self._steps, self._nodes.version), _MAX_MEMOS).values

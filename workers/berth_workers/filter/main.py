@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 import traceback
+from collections import deque
 from collections.abc import Callable
 from typing import NoReturn
 
@@ -79,6 +80,8 @@ def run(settings: Settings) -> None:
 class Worker:
     def __init__(self, replica: Replica, reader: LogReader, profiles: Profiles) -> None:
         self.taken = 0
+        # Their pods come back in the log in a moment. Holding them spares compiling their shapes a second time.
+        self._last_tasks: deque[Task] = deque(maxlen=2)
         self._replica, self._reader, self._profiles = replica, reader, profiles
         self._busy = False
         self._planning: Task | None = None
@@ -109,6 +112,7 @@ class Worker:
                 began, self._planning = time.monotonic(), task
                 plan = plan_batch(task, cluster, self._profiles, lambda: time.monotonic() - began > PLANNING_SECONDS)
             seconds, self._planning = time.monotonic() - began, None
+            self._last_tasks.append(task)
             _DURATION.record(seconds)
             self._reader.reply(assignment.epoch_id, plan.model_copy(update={"seconds": seconds}))
 
