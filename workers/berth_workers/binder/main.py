@@ -39,6 +39,8 @@ async def run(settings: Settings) -> None:
         await check_server(kube)
         await _check_permissions(kube)
         binder = Binder(kube, settings.watched)
+        # The cluster is still being listed, so the handshakes cost the backlog's binds nothing.
+        await kube.open_connections(binder.urgent.window.size)
         try:
             async with connect(settings, "binder") as bus:
                 await first_of(binder.run(), bus.each_epoch(lambda epoch: _obey(OrderReader(bus, epoch), binder)))

@@ -96,6 +96,10 @@ class KubeClient:
             raise Unreachable(f"{self.address} does not answer as a Kubernetes API server") from None
         return parsed
 
+    async def open_connections(self, count: int) -> None:
+        """Have this many ready for a burst of requests. One that fails is simply made when it is needed."""
+        await asyncio.gather(*(self.send("GET", "/version") for _ in range(count)), return_exceptions=True)
+
     async def stream(self, path: str, query: Mapping[str, str], timeout: float) -> AsyncGenerator[list[bytes], None]:
         """Whatever whole lines are waiting; and an empty batch at the first lull, when the backlog has been sent.
 
