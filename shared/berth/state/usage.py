@@ -1,7 +1,7 @@
 """What each node has and what its pods ask of it: one column for each resource."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from berth.state.requests import LARGEST_AMOUNT
 
 _TRAIL_LENGTH = 4096
 _MAX_MEMOS = 64
+_MAX_LOADS = 256
 _WORTH_A_MEMO = 256  # nodes; below this, patching an array costs as much as computing it
 
 
@@ -40,6 +41,8 @@ class _Memo:
     values: Scores
     step: int
     nodes_version: int
+    by_load: Recent[Hashable, float] = field(default_factory=Recent)
+    """Replicas take nodes of one size through the same few loads, so one node's value serves the next."""
 
 
 class Usage:
@@ -97,7 +100,7 @@ class Usage:
             del self._trail[:_TRAIL_LENGTH]
 
     def per_node(self, key: Hashable, nodes: Nodes, compute: Callable[[Nodes], Scores]) -> Scores:
-        """`compute(nodes)`, for a value that depends only on a node and its pods.
+        """`compute(nodes)`, for a value that depends only on a node's resources and its pods' requests.
 
         While `key` is in recent use, only the nodes whose pods have changed are computed again.
         """
@@ -114,9 +117,16 @@ class Usage:
             return self._memos.keep(key, _Memo(compute(nodes), self._steps, self._nodes.version), _MAX_MEMOS).values
         changed = [slot for slot in self._trail[len(self._trail) - behind :] if nodes.start <= slot < nodes.stop]
         if len(changed) == 1:
-            memo.values[one(changed[0] - nodes.start)] = compute(one(changed[0]))
+            load = self._load_of(changed[0])
+            if load not in memo.by_load:
+                memo.by_load.keep(load, compute(one(changed[0])).item(), _MAX_LOADS)
+            memo.values[changed[0] - nodes.start] = memo.by_load[load]
         elif changed:
             slots = np.array(changed, np.intp)
             memo.values[slots - nodes.start] = compute(slots)
         memo.step = self._steps
         return memo.values
+
+    def _load_of(self, slot: int) -> Hashable:
+        room = [(name, each.allocatable.item(slot), each.free.item(slot)) for name, each in self.resources.items()]
+        return *room, self.held[CPU].item(slot), self.held[MEMORY].item(slot)
