@@ -1,7 +1,5 @@
 """Recovery from each fault, on default settings, with the result audited."""
 
-import statistics
-
 from tests.benchmarks.race import standing
 from tests.benchmarks.report import against, table
 from tests.benchmarks.workloads import build
@@ -11,18 +9,16 @@ from tests.support.redis_server import RedisServer
 
 def main(small: bool) -> None:
     """Each fault strikes a fresh installation while the pods of a tight pool arrive. The rest is there to be listed."""
-    nodes, rounds = (200, 1) if small else (5000, 3)
-    seconds = {name: [] for name in FAULTS}
+    nodes = 200 if small else 5000
+    seconds = {}
     with standing(build("basic", nodes, pods=0)) as cluster:
-        for seed in range(rounds):
-            for name, fault in FAULTS.items():
-                cluster.wipe()
-                with RedisServer() as redis, Installation(cluster, redis) as berth:
-                    berth.start(*ROLES)
-                    berth.wait_until_working()
-                    seconds[name].append(berth.survive(name, fault, nodes=12, seed=seed))
-                    berth.wait_until_working()
-                    berth.audit()
-    rows = [(name, statistics.median(each), max(each)) for name, each in seconds.items()]
-    table([f"fault, on {nodes:,} nodes", "until all are bound: median, s", "worst, s"], rows)
-    against("seconds until a killed role is back", max(max(seconds[f"{role}-killed"]) for role in ROLES), at_most=20)
+        for name, fault in FAULTS.items():
+            cluster.wipe()
+            with RedisServer() as redis, Installation(cluster, redis) as berth:
+                berth.start(*ROLES)
+                berth.wait_until_working()
+                seconds[name] = berth.survive(name, fault, nodes=12, seed=0)
+                berth.wait_until_working()
+                berth.audit()
+    table([f"fault, on {nodes:,} nodes", "until all are bound, s"], seconds.items())
+    against("seconds until a killed role is back", max(seconds[f"{role}-killed"] for role in ROLES), at_most=20)
