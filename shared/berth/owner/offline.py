@@ -40,9 +40,7 @@ class OfflineCluster:
             if not isinstance(each, Deleted) and not (isinstance(each, PodInfo) and each.preempted and each.terminating)
         }
         self._were_pending = [
-            each.key
-            for each in self.objects.values()
-            if isinstance(each, PodInfo) and not (each.node or each.finished or each.terminating)
+            each.key for each in self.objects.values() if isinstance(each, PodInfo) and each.is_pending
         ]
         self._volumes = OfflineVolumes(self.objects)
         self._preempted: list[str] = []

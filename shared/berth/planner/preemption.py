@@ -112,7 +112,7 @@ class _Search:
         self.company = self.ladder.company(self.slots) if self.ladder.has_gangs else None
         self.open = np.ones(len(self.slots), bool)
         self._close(self.rungs.present.sum(axis=0) == 0, _NO_VICTIMS)
-        fit = next((plugin for plugin in profile.filters if isinstance(plugin, NodeResourcesFit)), None)
+        fit = profile.fit
         self.asked = fit.needs(self.pod) if fit else ()
         self.nominated = nominated_among(self.pod, cluster, self.slots)
         # A gang's going is felt on other nodes, and a nominee's rules are in no count: quotas know neither.

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from berth.plugins.interface import Plugin
+from berth.plugins.node_resources_fit import NodeResourcesFit
 from berth.state.pod_info import PodInfo
 
 
@@ -24,6 +25,11 @@ class Profile:
     @cached_property
     def plugins(self) -> dict[str, Plugin]:
         return {plugin.name: plugin for plugin in (*self.gates, *self.filters, *(each for each, _ in self.scorers))}
+
+    @cached_property
+    def fit(self) -> NodeResourcesFit | None:
+        """The resource filter, unless it is disabled. Searches do its arithmetic for many nodes at once."""
+        return next((plugin for plugin in self.filters if isinstance(plugin, NodeResourcesFit)), None)
 
     @cached_property
     def holds(self) -> tuple[Plugin, ...]:

@@ -90,7 +90,7 @@ class History:
                 self.forest.remove_group(record.key)
         if not is_about_pod(record):
             return record
-        if isinstance(record, PodInfo) and not (record.node or record.finished or record.terminating):
+        if isinstance(record, PodInfo) and record.is_pending:
             waiter = self.waiting.get(record.key)
             if waiter and waiter.pod.uid == record.uid:
                 waiter.pod = record

@@ -82,6 +82,11 @@ class PodInfo:
     def name(self) -> str:
         return self.key[len(self.shape.namespace) + 1 :]
 
+    @property
+    def is_pending(self) -> bool:
+        """Whether it still waits for a node."""
+        return not (self.node or self.finished or self.terminating)
+
     def on(self, node: str, volume_choices: tuple[VolumeChoice, ...] = ()) -> "PodInfo":
         """The pod on this node, or with "" on none. Several times quicker than `dataclasses.replace`."""
         moved = PodInfo(*_FIELDS(self))

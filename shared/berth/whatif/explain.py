@@ -14,7 +14,7 @@ from berth.planner.placing import best_slot, weighted_scores
 from berth.planner.plan import GATED, UNSCHEDULABLE
 from berth.planner.preemption import NoPreemption, Preemption, preempt
 from berth.planner.verdict import Verdict, feasible_slots, judge
-from berth.plugins.node_resources_fit import NodeResourcesFit, room_for
+from berth.plugins.node_resources_fit import room_for
 from berth.plugins.profile import Profile, Profiles
 from berth.queue.forest import Forest
 from berth.state.arrays import one, slot_at, slots_of
@@ -116,7 +116,7 @@ class Explanation:
         verdict = self.verdict
         if verdict.fits or not len(verdict.feasible):
             return None
-        fit = next((each for each in self.profile.filters if isinstance(each, NodeResourcesFit)), None)
+        fit = self.profile.fit
         asked = fit.needs(self.pod) if fit else ()
         others = [rejection for plugin, rejection in verdict.rejections if plugin is not fit]
         distance = np.zeros(len(verdict.feasible))
@@ -160,7 +160,7 @@ def _about_one_node(reason: str) -> str:
 
 
 def is_pending(record: Record) -> bool:
-    return isinstance(record, PodInfo) and not (record.node or record.finished or record.terminating)
+    return isinstance(record, PodInfo) and record.is_pending
 
 
 def _chosen(pods: list[PodInfo], records: Sequence[Record], names: Iterable[str]) -> list[PodInfo]:

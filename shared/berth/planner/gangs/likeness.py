@@ -9,7 +9,6 @@ from berth.planner.verdict import judge
 from berth.plugins.inter_pod_affinity import InterPodAffinity
 from berth.plugins.interface import Plugin, Rejection
 from berth.plugins.node_ports import NodePorts
-from berth.plugins.node_resources_fit import NodeResourcesFit
 from berth.plugins.profile import Profiles
 from berth.state.arrays import Mask, Nodes, slots_of
 from berth.state.cluster import Cluster
@@ -39,7 +38,7 @@ class Likeness:
     def __init__(self, sample: PodInfo, profiles: Profiles, cluster: Cluster) -> None:
         self.sample = sample
         self.profile = profile = profiles.of(sample)
-        self.fit = next((each for each in profile.filters if isinstance(each, NodeResourcesFit)), None)
+        self.fit = profile.fit
         self.needs = self.fit.needs(sample) if self.fit else ()
         self.couples = profile.couples(sample)
         self.one_per_node = _one_per_node(sample, profile.filters, cluster)
