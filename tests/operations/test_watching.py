@@ -114,6 +114,8 @@ def play(it):
     wait_until(lambda: value("scheduler_pod_scheduling_attempts_count") == len(BACKLOG) + 1, "all binds to be counted")
     it.before_wipe = it.berth.samples()
     it.arguments = [each.cmdline() for process in (it.run, it.watcher) for each in process.family()]
+    # A role publishes its status once a second, so that may lag behind its metrics.
+    wait_until(lambda: status("--redis", it.url, "--shadow")["totals"]["refused"], "the shadow's status")
     it.statuses = status("--redis", it.url), status("--redis", it.url, "--shadow")
     it.keys = list(it.client.scan_iter())
 
