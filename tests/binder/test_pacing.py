@@ -34,7 +34,7 @@ def sent_in_a_backlog(cluster, **options):
 
     async def main():
         async with binding(cluster.kubeconfig, **options) as binder:
-            binder.urgent.window = Window(2, 2)
+            binder.urgent.window = Window(2)
             sent = noting_requests(binder)
             reports = [Report(each, "Unschedulable", "no room") for each in refs[:10]]
             await settle(binder, reports + [Bind(each, "n1") for each in refs[10:]])
@@ -124,12 +124,12 @@ def test_a_server_that_answers_429_gets_fewer_requests_at_once_and_every_bind(cl
         return binder
 
     binder = asyncio.run(main())
-    assert binder.urgent.window.size < 24 and binder.failures == []
+    assert binder.urgent.window.size < 64 and binder.failures == []
     assert len(events(cluster)) == 150
 
 
 def test_the_window_halves_once_for_a_round_of_refusals_and_grows_back():
-    window = Window(32, 64)
+    window = Window(32)
     for _ in range(32):
         window.pushed_back(0)
     assert window.size == 16
@@ -138,4 +138,4 @@ def test_the_window_halves_once_for_a_round_of_refusals_and_grows_back():
     assert window.size == 32
     for _ in range(20_000):
         window.accepted()
-    assert window.size == 64
+    assert window.size == 32
