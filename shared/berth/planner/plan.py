@@ -19,7 +19,7 @@ WAITING = "WaitingForGroup"
 
 PREEMPTION_PART = " preemption: "
 
-Unit = Annotated[PodInfo | Tree, Field(discriminator="kind")]
+Unit = Annotated[PodInfo | Tree, Field(union_mode="left_to_right")]
 """What is queued, planned and committed as one: a lone pod, or a whole tree."""
 
 

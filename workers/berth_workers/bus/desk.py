@@ -21,6 +21,7 @@ from berth_workers.bus.connection import persist
 from berth_workers.bus.epochs import FENCE, EpochEnded
 from berth_workers.bus.keys import BINDERS, queue_key
 from berth_workers.bus.messages import Assignment, Changes, Epoch, Events, Orders, Reply
+from berth_workers.telemetry import traces
 
 log = logging.getLogger(__name__)
 
@@ -122,7 +123,8 @@ class Desk:
         self.untrimmed = 0
 
     async def assign(self, task: Task) -> None:
-        assignment = Assignment(**self._head, epoch_id=self.epoch.id, sequence=task.number, task=task)
+        head = self._head | {"sequence": task.number, "trace": traces.current.get()}
+        assignment = Assignment(**head, epoch_id=self.epoch.id, task=task)
         try:
             await asyncio.to_thread(tasks.send, self._celery, assignment)
         except (KombuError, redis.RedisError, OSError) as error:

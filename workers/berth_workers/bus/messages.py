@@ -89,6 +89,9 @@ class Changes(Envelope):
 
 
 class Assignment(Envelope):
+    """It travels without its default values, so none of them may depend on the process."""
+
+    trace: str = ""
     epoch_id: str
     task: Task
 

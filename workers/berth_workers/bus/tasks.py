@@ -64,4 +64,6 @@ def celery_app(settings: Settings, stamp: Stamp) -> Celery:
 
 
 def send(app: Celery, assignment: Assignment) -> None:
-    app.send_task(PLAN_TASK, (assignment.model_dump_json(),), argsrepr="(...)", ignore_result=True)
+    # Celery encodes every byte three times more, and defaults would be over half of them.
+    body = assignment.model_dump_json(exclude_defaults=True)
+    app.send_task(PLAN_TASK, (body,), argsrepr="(...)", ignore_result=True)

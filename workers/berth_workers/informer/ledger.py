@@ -46,7 +46,7 @@ class Ledger:
                 records += self._forget(key)
                 continue
             # A pending pod's record has its version, so every update to one is news.
-            digest = hash(_adapter(type(record)).serializer.to_json(record))
+            digest = hash(_adapter(type(record)).serializer.to_json(record, exclude_defaults=True))
             # Equal keys share one string.
             entry = (sys.intern(record.kind), key if key == record.key else record.key, digest)
             if self._published.get(key) != entry:
