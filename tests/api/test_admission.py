@@ -41,8 +41,13 @@ def as_scheduled(each):
     info = PodInfo.of(each)
     shape = info.shape
     requests = (dict(shape.requests.real), shape.requests.held, dict(shape.requests.scored))
-    rules = (shape.host_ports, shape.required_nodes, shape.pod_terms, shape.spec.topology_spread_constraints)
-    return (info.key, info.priority, info.may_preempt, requests, shape.tolerations.key, rules)
+    rules = (
+        shape.rules.host_ports,
+        shape.rules.required_nodes,
+        shape.rules.pod_terms,
+        shape.rules.spec.topology_spread_constraints,
+    )
+    return (info.key, info.priority, info.may_preempt, requests, shape.rules.tolerations.key, rules)
 
 
 def test_defaults_equal_the_api_servers(cluster):

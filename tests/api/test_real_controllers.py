@@ -50,7 +50,7 @@ def summary(manifests):
         if obj.kind == "Pod":
             pod = PodInfo.of(obj)
             labels = frozenset(label for label in pod.labels.items() if not label[0].endswith(GENERATED))
-            rules = (pod.shape.requests.real, pod.shape.tolerations.key, pod.pinned, frozenset(pod.claims))
+            rules = (pod.shape.requests.real, pod.shape.rules.tolerations.key, pod.pinned, frozenset(pod.claims))
             found[pod.controller.kind, labels, rules] += 1
         elif obj.kind == "PersistentVolumeClaim":
             owner = obj.metadata.controller

@@ -76,7 +76,7 @@ def test_a_stateful_set_fills_its_gaps_and_each_pod_has_its_own_claims_and_label
     }
     third = PodInfo.of(of_kind("Pod", *objects)["db-3"])
     assert [claim.key for claim in third.claims] == ["default/data-db-3"]
-    assert ("apps.kubernetes.io/pod-index", "NotIn", {"3"}) in list(third.shape.pod_terms[0].query.selector)
+    assert ("apps.kubernetes.io/pod-index", "NotIn", {"3"}) in list(third.shape.rules.pod_terms[0].query.selector)
 
 
 @pytest.mark.parametrize(

@@ -76,9 +76,9 @@ def check(objects, homes, gone):
             for key in (other.group == leaf.key and leaf.topology_key, groups[other.group].parent and top.topology_key):
                 assert not key or here[key] == there[key]
             if other is not new:
-                assert not (new.shape.host_ports and other.shape.host_ports and here is there)
+                assert not (new.shape.rules.host_ports and other.shape.rules.host_ports and here is there)
                 for holder, target in ((new, other), (other, new)):
-                    repelling = (each for each in holder.shape.pod_terms if not each.attracts)
+                    repelling = (each for each in holder.shape.rules.pod_terms if not each.attracts)
                     keys = (each.topology_key for each in repelling if each.query.selector.matches(target.labels))
                     assert all(here[key] != there[key] for key in keys)
     assert homes or not gone

@@ -1,12 +1,15 @@
 """Whatever is kept current in place must equal a recount, and a fork must leave no trace."""
 
 import random
+from dataclasses import replace
 
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from berth.planner.placing import total_scores
 from berth.planner.preemption import Preemption
+from berth.planner.verdict import Verdict
 from berth.plugins.config import default_profiles
 from berth.state import counts, usage
 from berth.state.cluster import Cluster
@@ -101,10 +104,12 @@ def test_rescoring_only_changed_nodes_gives_the_full_scores(monkeypatch):
             cluster.apply(*records(pod(f"p{dice.randrange(300)}", 1, "2Gi", node=f"n{dice.randrange(400)}")))
         if step % 20 == 19:
             cluster.apply(*records(random_node(f"n{dice.randrange(400)}", dice)))
-        for plugin, _ in PROFILE.scorers:
-            for start, stop in ((0, 400), (100, 400)):
-                kept = plugin.score(probe, cluster, slice(start, stop), everywhere[start:])
-                assert np.array_equal(kept, plugin.score(probe, cluster, np.arange(start, stop), everywhere[start:]))
+        for start, stop in ((0, 400), (100, 400)):
+            kept, afresh = (
+                total_scores(Verdict(probe, 400, nodes, everywhere[start:]), PROFILE, cluster)
+                for nodes in (slice(start, stop), np.arange(start, stop))
+            )
+            assert np.array_equal(kept, afresh)
 
 
 def test_a_count_that_was_dropped_from_the_cache_is_counted_again(monkeypatch):
@@ -120,3 +125,24 @@ def test_a_count_that_was_dropped_from_the_cache_is_counted_again(monkeypatch):
 def test_a_pod_counts_once_its_node_arrives():
     cluster = Cluster(records(pod("early", 3, node="n"), node("n", 4)))
     assert view(cluster, records(pod("p", 2)))[0]["rejected"] == {"n": ["Insufficient cpu"]}
+
+
+@given(seeds)
+def test_the_shortcut_past_the_resource_check_never_skips_a_node_that_is_short(seed):
+    dice, cluster = random.Random(seed), Cluster()
+    for _ in range(60):
+        cluster.apply(random_change(dice))
+        for resource in ("cpu", "memory", "pods", "unknown"):
+            cluster.usage[resource].next_survey *= dice.random() < 0.7
+            if free := cluster.usage[resource].free[cluster.nodes.all].tolist():
+                assert not cluster.usage.all_have_free(resource, min(free) + 1)
+
+
+def test_requests_whose_sum_passes_64_bits_fill_their_node_and_can_be_taken_back():
+    cluster = Cluster(records(node("n", memory="1Gi")))
+    (huge,) = records(pod("huge", memory="1Ei", node="n"))
+    with cluster.trial():
+        for index in range(5000):
+            cluster.apply(replace(huge, key=f"default/huge-{index}"))
+        assert cluster.usage["memory"].free[0] < -(2**61)
+    assert cluster.usage["memory"].free[0] == 2**30

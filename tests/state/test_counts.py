@@ -41,7 +41,7 @@ def test_counts_equal_a_look_at_every_pod(seed):
         cluster.apply(Deleted(of_kind=change.kind, key=change.key) if dice.random() < 0.25 else change)
         pods = cluster.pods.values()
         for probe in probes:
-            selection = Selection(tuple(term.query for term in probe.shape.pod_terms))
+            selection = Selection(tuple(term.query for term in probe.shape.rules.pod_terms))
             counted = cluster.index(PodCounts).of(selection)
             selected = {each for each in pods if selection.includes(each, cluster)}
             assert (set(counted.pods), bool(counted)) == (selected, bool(selected))
@@ -49,7 +49,10 @@ def test_counts_equal_a_look_at_every_pod(seed):
             assert counted.by_node().tolist() == [sum(each.node == name for each in selected) for name in "abc"]
             found = [holders for _, holders in cluster.index(TermHolders).matching(probe)]
             holders = [
-                each for each in pods for term in each.shape.pod_terms if query_matches(term.query, probe, cluster)
+                each
+                for each in pods
+                for term in each.shape.rules.pod_terms
+                if query_matches(term.query, probe, cluster)
             ]
             assert {each for some in found for each in some.pods} == set(holders)
             by_slot = sum((Counter(some.by_slot) for some in found), Counter())

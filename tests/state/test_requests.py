@@ -73,3 +73,10 @@ def test_secrets_have_no_place_in_a_record():
     secretive = container(env=[{"name": "TOKEN", "value": "hunter2"}], command=["login", "hunter2"])
     (record,) = records(pod("p", containers=[secretive], metadata={"annotations": {"note": "hunter2"}}))
     assert "hunter2" not in repr(record)
+
+
+def test_pods_that_differ_only_in_their_requests_share_their_rules():
+    small, large, picky = records(pod("a", 1), pod("b", 2, "1Gi"), pod("c", 1, nodeSelector={"resources": "x"}))
+    assert small.shape is not large.shape
+    assert small.shape.rules is large.shape.rules is not picky.shape.rules
+    assert large.shape.spec.containers[0].requests == {"cpu": "2", "memory": "1Gi"}

@@ -12,6 +12,8 @@ from berth.api.quantity import ResourceList
 from berth.api.taints import Toleration
 
 DEFAULT_SCHEDULER = "default-scheduler"
+SIDECAR = "Always"
+"""The restart policy that keeps an init container running."""
 
 PreemptionPolicy = Literal["PreemptLowerPriority", "Never"]
 
@@ -48,7 +50,7 @@ class Container(Model):
     @property
     def keeps_running(self) -> bool:
         """For an init container: whether it is a sidecar."""
-        return self.restart_policy == "Always"
+        return self.restart_policy == SIDECAR
 
     @property
     def requests(self) -> ResourceList:

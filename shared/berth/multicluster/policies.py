@@ -11,7 +11,7 @@ from berth.api.pod import PodSpec
 from berth.api.quantity import PODS, format_amount
 from berth.api.selectors import compile_selector
 from berth.multicluster.patches import merged
-from berth.state.requests import requests_of
+from berth.state.shape import Shape
 
 DEFAULT_NAMESPACE = "default"
 _BY_NAME, _BY_LABELS, _BY_KIND, _NOT_SELECTED = range(4)
@@ -118,6 +118,7 @@ def _requirements(workload: Workload) -> dict[str, Any]:
     """Empty for a pod that asks for nothing and may go to any node."""
     pod = workload.spec.template.spec
     required = pod.affinity.node_affinity.required if pod.affinity and pod.affinity.node_affinity else None
+    requests = Shape.of("", pod).requests.real
     claim = {
         "nodeSelector": pod.node_selector,
         "hardNodeAffinity": required and required.model_dump(mode="json", exclude_unset=True),
@@ -125,7 +126,7 @@ def _requirements(workload: Workload) -> dict[str, Any]:
     }
     requirements = {
         "namespace": workload.namespace,
-        "resourceRequest": {name: format_amount(name, each) for name, each in requests_of(pod).real if name != PODS},
+        "resourceRequest": {name: format_amount(name, each) for name, each in requests if name != PODS},
         "nodeClaim": _without_empty(claim),
         "priorityClassName": pod.priority_class_name,
     }

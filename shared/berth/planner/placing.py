@@ -7,7 +7,7 @@ import numpy as np
 from berth.planner.plan import Placement
 from berth.planner.verdict import Verdict, judge
 from berth.plugins.profile import Profile
-from berth.state.arrays import Nodes, Scores, one, slot_at
+from berth.state.arrays import Nodes, Scores, one, size_of, slot_at
 from berth.state.cluster import Cluster
 from berth.state.pod_info import PodInfo
 
@@ -21,6 +21,28 @@ def weighted_scores(verdict: Verdict, profile: Profile, cluster: Cluster) -> dic
     return scores
 
 
+def total_scores(verdict: Verdict, profile: Profile, cluster: Cluster) -> Scores:
+    """The sum of `weighted_scores`, less those that are the same on all nodes. Callers must not write to it."""
+    pod = verdict.pod
+
+    def by_load(nodes: Nodes) -> Scores:
+        everywhere = np.ones(size_of(nodes), bool)
+        return _sum([(each.score(pod, cluster, nodes, everywhere), w) for each, w in profile.load_scorers], nodes)
+
+    kept = cluster.usage.per_node((profile.load_scorers, pod.shape.requests), verdict.nodes, by_load)
+    others = [(each.score(pod, cluster, verdict.nodes, verdict.feasible), w) for each, w in profile.other_scorers]
+    return _sum([(kept, 1), *others], verdict.nodes)
+
+
+def _sum(scores: list[tuple[Scores | float, int]], nodes: Nodes) -> Scores:
+    total: Scores | None = None
+    for score, weight in scores:
+        if isinstance(score, np.ndarray):
+            weighted = score if weight == 1 else score * weight
+            total = weighted if total is None else total + weighted
+    return np.zeros(size_of(nodes)) if total is None else total
+
+
 def tie_break(key: str, count: int) -> int:
     """One of `count` equals, seeded by the pod's name: the same each time, yet even across pods."""
     return (zlib.crc32(key.encode()) * 0x9E3779B1 & 0xFFFFFFFF) * count >> 32
@@ -30,12 +52,9 @@ def best_slot(verdict: Verdict, profile: Profile, cluster: Cluster) -> int:
     """The slot of a feasible node with the highest score. There must be a feasible node."""
     best = verdict.feasible
     if np.count_nonzero(best) > 1:
-        total = best.astype(float)  # puts every feasible node above the zero that the others get
-        for score in weighted_scores(verdict, profile, cluster).values():
-            if isinstance(score, np.ndarray):
-                total += score
-        total *= best
-        best = total == total.max()
+        total = total_scores(verdict, profile, cluster) * best
+        if most := total.item(total.argmax()):  # or else the feasible nodes tie at the zero that the others get
+            best = total == most
     ties = best.nonzero()[0]
     return slot_at(verdict.nodes, ties[tie_break(verdict.pod.key, len(ties))])
 

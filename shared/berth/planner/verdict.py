@@ -96,7 +96,7 @@ def judge(pod: PodInfo, profile: Profile, cluster: Cluster, nodes: Nodes | None 
     """Filter `nodes`, or else all. Where a plugin names the only possible nodes, no others are looked at."""
     if pod.unreadable:
         return Verdict.of_none(pod, cluster, pod.unreadable, (), SCHEDULER_ERROR)
-    if pod.shape.spec.workload_ref:
+    if pod.shape.rules.spec.workload_ref:
         return Verdict.of_none(
             pod, cluster, "Berth does not read spec.workloadRef; name a PodGroup instead", (), UNSUPPORTED
         )

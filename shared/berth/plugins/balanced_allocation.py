@@ -8,7 +8,6 @@ from berth.plugins.resource_scoring import ResourceWeight, allocatable, scored_a
 from berth.state.arrays import Mask, Nodes, Scores
 from berth.state.cluster import Cluster
 from berth.state.pod_info import PodInfo
-from berth.state.requests import Amounts
 
 
 class BalancedAllocationArgs(Model):
@@ -18,6 +17,7 @@ class BalancedAllocationArgs(Model):
 class NodeResourcesBalancedAllocation(Plugin):
     name = "NodeResourcesBalancedAllocation"
     Args = BalancedAllocationArgs
+    scores_by_load = True
 
     def __init__(self, args: BalancedAllocationArgs) -> None:
         self._resources = weights_of(args.resources)
@@ -26,28 +26,28 @@ class NodeResourcesBalancedAllocation(Plugin):
         asked = scored_amounts(self._resources, pod.shape.requests.real)
         if not any(amount for _, amount in asked):
             return 0
-        return cluster.usage.per_node((self, asked), nodes, lambda some: _score(asked, cluster, some))
+        return _score(asked, cluster, nodes)
 
 
-def _score(asked: Amounts, cluster: Cluster, nodes: Nodes) -> Scores:
+def _score(asked: list[tuple[str, int]], cluster: Cluster, nodes: Nodes) -> Scores:
     fractions, offers = [], []
     for resource, amount in asked:
         capacity, offered = allocatable(cluster, resource)
-        fraction = cluster.usage[resource].requested[nodes].astype(float)
-        fraction += amount
-        fraction /= capacity[nodes]
-        fractions.append(np.minimum(fraction, 1, out=fraction))
+        fraction, capacity = cluster.usage[resource].load[nodes] + amount, capacity[nodes]
+        np.minimum(fraction, capacity, out=fraction)
+        fraction /= capacity
+        fractions.append(fraction)
         offers.append(offered if offered is None else offered[nodes])
     if len(asked) == 2 and offers[0] is None and offers[1] is None:
-        spread: Scores = np.subtract(fractions[0], fractions[1], out=fractions[0])
-        np.abs(spread, out=spread)
-        spread *= 0.5
+        doubled: Scores = np.subtract(fractions[0], fractions[1], out=fractions[0])
+        np.abs(doubled, out=doubled)
     else:
         counted = [np.ones(len(fractions[0]), bool) if each is None else each for each in offers]
-        spread = _deviation(np.array(fractions), np.array(counted))
-    np.subtract(1, spread, out=spread)
-    spread *= MAX_SCORE
-    return np.floor(spread, out=spread)
+        doubled = 2 * _deviation(np.array(fractions), np.array(counted))
+    # (1 - deviation) * 100, a pass shorter. Doubling changes no rounding.
+    np.subtract(2.0, doubled, out=doubled)
+    doubled *= MAX_SCORE / 2
+    return np.floor(doubled, out=doubled)
 
 
 def _deviation(fractions: Scores, counted: Mask) -> Scores:

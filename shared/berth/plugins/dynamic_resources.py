@@ -17,7 +17,7 @@ class DynamicResources(Plugin):
     node_local = True
 
     def unsupported(self, pod: PodInfo, cluster: Cluster) -> str | None:
-        if claims := pod.shape.spec.resource_claims:
+        if claims := pod.shape.rules.spec.resource_claims:
             return f"Berth does not allocate resource claims (spec.resourceClaims: {claims[0].name})"
         for resource, _ in pod.shape.requests.real:
             if "/" in resource and (name := _only_provider(resource, cluster)):
@@ -31,7 +31,7 @@ class DynamicResources(Plugin):
         return Wake.SKIP if self.unsupported(pod, cluster) else Wake.AFTER_BACKOFF
 
     def hint_key(self, pod: PodInfo) -> Hashable:
-        if pod.shape.spec.resource_claims:
+        if pod.shape.rules.spec.resource_claims:
             return None
         return frozenset(resource for resource, _ in pod.shape.requests.real if "/" in resource)
 

@@ -16,7 +16,7 @@ class ImageLocality(Plugin):
     name = "ImageLocality"
 
     def score(self, pod: PodInfo, cluster: Cluster, nodes: Nodes, feasible: Mask) -> Scores | float:
-        table, images = cluster.nodes, pod.shape.images
+        table, images = cluster.nodes, pod.shape.rules.images
         if table.images.keys().isdisjoint(images):
             return 0
         return table.derived(("images", images), lambda: _score(table, images))[nodes]

@@ -27,7 +27,7 @@ class InterPodAffinityArgs(Model):
 
 
 def _required(pod: PodInfo, attracts: bool) -> list[PodTerm]:
-    return [term for term in pod.shape.pod_terms if term.weight is None and term.attracts == attracts]
+    return [term for term in pod.shape.rules.pod_terms if term.weight is None and term.attracts == attracts]
 
 
 def _matching_all(terms: Iterable[PodTerm]) -> Selection:
@@ -130,7 +130,7 @@ class InterPodAffinity(Plugin):
                 )
 
     def score(self, pod: PodInfo, cluster: Cluster, nodes: Nodes, feasible: Mask) -> Scores | float:
-        wishes = [term for term in pod.shape.pod_terms if term.weight is not None]
+        wishes = [term for term in pod.shape.rules.pod_terms if term.weight is not None]
         if self._only_own_wishes and not wishes:
             return 0
         pulls: list[tuple[PodTerm, Counted]] = [(term, _selected(cluster, term)) for term in wishes]
@@ -159,10 +159,10 @@ class InterPodAffinity(Plugin):
         return term.weight if term.attracts else -term.weight
 
     def couples(self, pod: PodInfo) -> bool:
-        return any(term.weight is None for term in pod.shape.pod_terms)
+        return any(term.weight is None for term in pod.shape.rules.pod_terms)
 
     def queries(self, pod: PodInfo, cluster: Cluster) -> list[PodQuery]:
-        return [term.query for term in pod.shape.pod_terms if term.weight is None]
+        return [term.query for term in pod.shape.rules.pod_terms if term.weight is None]
 
     def rivals(self, pod: PodInfo, cluster: Cluster) -> Iterator[PodInfo]:
         if terms := _required(pod, attracts=True):
@@ -192,7 +192,7 @@ class InterPodAffinity(Plugin):
 
     def hint_key(self, pod: PodInfo) -> Hashable:
         own_peer = all(term.query.selector.matches(pod.labels) for term in _required(pod, attracts=True))
-        return pod.shape.namespace, pod.shape.pod_terms, own_peer, bool(pod.group)
+        return pod.shape.namespace, pod.shape.rules.pod_terms, own_peer, bool(pod.group)
 
     def accepts(self, pod: PodInfo, cluster: Cluster, node: str) -> bool:
         return not _lacks_peers(pod, cluster)

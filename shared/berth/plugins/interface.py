@@ -56,12 +56,12 @@ def first_only(rejections: Iterable[Rejection]) -> Iterator[Rejection]:
 
 def extremes(raw: Scores, feasible: Mask) -> tuple[float, float]:
     """The least and the most of the feasible nodes' raw scores. There must be a feasible node."""
-    least, most = raw.min(), raw.max()
+    lowest, highest = raw.argmin(), raw.argmax()
     # Picking the feasible ones out costs several times as much as these passes, and is seldom needed.
-    if not ((raw == least) & feasible).any() or not ((raw == most) & feasible).any():
-        in_play = raw[feasible]
-        least, most = in_play.min(), in_play.max()
-    return float(least), float(most)
+    if any(not feasible[at] and not np.count_nonzero((raw == raw[at]) & feasible) for at in (lowest, highest)):
+        raw = raw[feasible]
+        lowest, highest = raw.argmin(), raw.argmax()
+    return raw.item(lowest), raw.item(highest)
 
 
 def share_of_best(raw: Scores, feasible: Mask) -> Scores | float:
@@ -90,6 +90,8 @@ class Plugin:
     """By kind, the changes that can undo its rejection."""
     node_local: ClassVar[bool] = False
     """Whether its verdict on a node depends on nothing but that node and the pods on it."""
+    scores_by_load: ClassVar[bool] = False
+    """Whether its score depends on nothing but the pod's requests, the node's resources and the requests on it."""
 
     def __init__(self, args: Model) -> None:
         pass

@@ -28,7 +28,7 @@ def meeting(table: NodeTable, terms: NodeTerms, nodes: Nodes) -> Mask:
 
 def wanted_by(pod: PodInfo, table: NodeTable, nodes: Nodes) -> Mask | None:
     """Which of `nodes` meet the pod's own selector and required affinity; None if it has neither."""
-    terms = pod.shape.required_nodes
+    terms = pod.shape.rules.required_nodes
     wanted = None if terms is None else meeting(table, terms, nodes)
     if not pod.pinned:
         return wanted
@@ -51,7 +51,7 @@ class NodeAffinity(Plugin):
     def prefilter(self, pod: PodInfo, cluster: Cluster) -> Collection[str] | None:
         if pod.pinned:
             return (pod.pinned,)
-        terms = pod.shape.required_nodes
+        terms = pod.shape.rules.required_nodes
         if not terms:
             return None
         names: set[str] = set()
@@ -74,7 +74,7 @@ class NodeAffinity(Plugin):
         return first_only(rejections)
 
     def score(self, pod: PodInfo, cluster: Cluster, nodes: Nodes, feasible: Mask) -> Scores | float:
-        wishes = self._wishes + pod.shape.preferred_nodes
+        wishes = self._wishes + pod.shape.rules.preferred_nodes
         if not wishes:
             return 0
         table = cluster.nodes
@@ -91,7 +91,9 @@ class NodeAffinity(Plugin):
         found = cluster.nodes.get(node)
         if found is None or pod.pinned not in ("", node):
             return False
-        return all(terms is None or node_meets(found, terms) for terms in (self._enforced, pod.shape.required_nodes))
+        return all(
+            terms is None or node_meets(found, terms) for terms in (self._enforced, pod.shape.rules.required_nodes)
+        )
 
     def hint_key(self, pod: PodInfo) -> Hashable:
-        return pod.shape.required_nodes, pod.pinned
+        return pod.shape.rules.required_nodes, pod.pinned

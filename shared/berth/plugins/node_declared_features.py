@@ -15,7 +15,7 @@ class NodeDeclaredFeatures(Plugin):
     node_local = True
 
     def filter(self, pod: PodInfo, cluster: Cluster, nodes: Nodes) -> Iterable[Rejection]:
-        needed, table = pod.shape.node_features, cluster.nodes
+        needed, table = pod.shape.rules.node_features, cluster.nodes
         if not needed:
             return ()
 
@@ -27,4 +27,4 @@ class NodeDeclaredFeatures(Plugin):
         return (Rejection("node(s) didn't match Pod's required features", refused[nodes]),)
 
     def hint_key(self, pod: PodInfo) -> Hashable:
-        return pod.shape.node_features
+        return pod.shape.rules.node_features

@@ -21,7 +21,7 @@ class PortHolders(Index):
         self._by_port: dict[tuple[str, int], dict[str, Tally]] = {}
 
     def count(self, pod: PodInfo, slot: int, delta: int) -> None:
-        for protocol, port, address in set(pod.shape.host_ports):
+        for protocol, port, address in set(pod.shape.rules.host_ports):
             by_address = self._by_port.setdefault((protocol, port), {})
             holders = by_address.get(address) or by_address.setdefault(address, Tally(self.cluster.nodes))
             holders.count(pod, slot, delta)
@@ -31,7 +31,7 @@ class PortHolders(Index):
                 del self._by_port[protocol, port]
 
     def clashing(self, pod: PodInfo) -> Iterator[Tally]:
-        for protocol, port, wanted in pod.shape.host_ports:
+        for protocol, port, wanted in pod.shape.rules.host_ports:
             for address, holders in self._by_port.get((protocol, port), {}).items():
                 if address == wanted or ANY_ADDRESS in (address, wanted):
                     yield holders
@@ -43,7 +43,7 @@ class NodePorts(Plugin):
     node_local = True
 
     def filter(self, pod: PodInfo, cluster: Cluster, nodes: Nodes) -> Iterator[Rejection]:
-        if not pod.shape.host_ports:
+        if not pod.shape.rules.host_ports:
             return
         taken = np.zeros(size_of(nodes), bool)
         for holders in cluster.index(PortHolders).clashing(pod):
@@ -51,20 +51,22 @@ class NodePorts(Plugin):
         yield Rejection(_TAKEN, taken, curable=True)
 
     def couples(self, pod: PodInfo) -> bool:
-        return bool(pod.shape.host_ports)
+        return bool(pod.shape.rules.host_ports)
 
     def heeds(self, pod: PodInfo, other: PodInfo, cluster: Cluster) -> bool:
-        return any(mine.port == theirs.port for mine in pod.shape.host_ports for theirs in other.shape.host_ports)
+        return any(
+            mine.port == theirs.port for mine in pod.shape.rules.host_ports for theirs in other.shape.rules.host_ports
+        )
 
     def rivals(self, pod: PodInfo, cluster: Cluster) -> Iterator[PodInfo]:
-        if pod.shape.host_ports:
+        if pod.shape.rules.host_ports:
             for holders in cluster.index(PortHolders).clashing(pod):
                 yield from holders.pods
 
     def quotas(self, pod: PodInfo, cluster: Cluster, nodes: Nodes, leaving: Leaving) -> Iterator[Quota]:
-        if pod.shape.host_ports:
+        if pod.shape.rules.host_ports:
             for holders in cluster.index(PortHolders).clashing(pod):
                 yield Quota(_TAKEN, holders, -holders.by_node()[nodes])
 
     def hint_key(self, pod: PodInfo) -> Hashable:
-        return pod.shape.host_ports, pod.priority, pod.may_preempt
+        return pod.shape.rules.host_ports, pod.priority, pod.may_preempt

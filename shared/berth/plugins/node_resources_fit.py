@@ -12,7 +12,7 @@ from berth.api.quantity import PODS
 from berth.plugins.events import Action, on
 from berth.plugins.interface import MAX_SCORE, Plugin, Rejection
 from berth.plugins.resource_scoring import ResourceWeight, allocatable, scored_amounts, weights_of
-from berth.state.arrays import Integers, Mask, Nodes, Scores, size_of
+from berth.state.arrays import Integers, Mask, Nodes, Scores
 from berth.state.cluster import Cluster
 from berth.state.pod_info import PodInfo
 from berth.state.requests import Amounts
@@ -74,7 +74,7 @@ class NodeResourcesFit(Plugin):
     name = "NodeResourcesFit"
     Args = NodeResourcesFitArgs
     events = on(Node=Action.ADD | Action.ALLOCATABLE, Pod=Action.DELETE | Action.SHAPE)
-    node_local = True
+    node_local = scores_by_load = True
 
     def __init__(self, args: NodeResourcesFitArgs) -> None:
         self._ignored = frozenset(args.ignored_resources)
@@ -98,37 +98,38 @@ class NodeResourcesFit(Plugin):
 
     def filter(self, pod: PodInfo, cluster: Cluster, nodes: Nodes) -> Iterator[Rejection]:
         for resource, amount in self.needs(pod):
+            if not cluster.nominees.pods and cluster.usage.all_have_free(resource, amount):
+                continue
             short = room_for(pod, cluster, resource, nodes) < amount
             if np.count_nonzero(short):
                 curable = resource == PODS or cluster.usage[resource].allocatable[nodes] >= amount
                 yield Rejection(shortage_reason(resource), short, curable)
 
-    def score(self, pod: PodInfo, cluster: Cluster, nodes: Nodes, feasible: Mask) -> Scores:
-        asked = scored_amounts(self._weights, pod.shape.requests.scored)
-        return cluster.usage.per_node((self, asked), nodes, lambda some: self._score(asked, cluster, some))
-
-    def _score(self, asked: Amounts, cluster: Cluster, nodes: Nodes) -> Scores:
-        total = np.zeros(size_of(nodes))
-        weights: Scores | float = 0.0
-        for resource, amount in asked:
-            score = self._score_resource(resource, amount, cluster, nodes)
+    def score(self, pod: PodInfo, cluster: Cluster, nodes: Nodes, feasible: Mask) -> Scores | float:
+        total: Scores | None = None
+        weights: Scores | float = 0
+        for resource, amount in scored_amounts(self._weights, pod.shape.requests.scored):
+            capacity, offered = allocatable(cluster, resource)
+            score = self._score_resource(cluster.usage.held(resource)[nodes] + amount, capacity[nodes])
             weight: Scores | float = self._weights[resource]
-            if (offered := allocatable(cluster, resource).offered) is not None:
+            if offered is not None:
                 weight = weight * offered[nodes]
             if self._curve is not None:
                 weight = weight * (score > 0)
-            total += score if isinstance(weight, int) and weight == 1 else score * weight
+            if not isinstance(weight, int) or weight != 1:
+                score *= weight
+            total = score if total is None else np.add(total, score, out=total)
             weights = weights + weight
-        total /= np.maximum(weights, 1)
+        if total is None:
+            return 0
+        total /= weights if isinstance(weights, int) else np.maximum(weights, 1)
         if self._curve is not None:
             total += 0.5
         return np.floor(total, out=total)
 
-    def _score_resource(self, resource: str, amount: int, cluster: Cluster, nodes: Nodes) -> Scores:
+    def _score_resource(self, share: Scores, capacity: Scores) -> Scores:
+        """Works in place on `share`, which holds each node's requests with the pod's."""
         # Flooring a float quotient equals integer division while 100 times the amount stays below 2**53 (81 TiB).
-        capacity = allocatable(cluster, resource).divisor[nodes]
-        share = cluster.usage.held.get(resource, cluster.usage[resource].requested)[nodes].astype(float)
-        share += amount
         np.minimum(share, capacity, out=share)
         if self._prefers_empty:
             np.subtract(capacity, share, out=share)

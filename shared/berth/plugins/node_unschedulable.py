@@ -30,8 +30,8 @@ class NodeUnschedulable(Plugin):
         closed = cordoned(cluster.nodes)
         if closed is not None:
             cordon = Taint(key="node.kubernetes.io/unschedulable", effect="NoSchedule")
-            if not tolerated(cordon, pod.shape.tolerations.entries):
+            if not tolerated(cordon, pod.shape.rules.tolerations.entries):
                 yield Rejection("node(s) were unschedulable", closed[nodes])
 
     def hint_key(self, pod: PodInfo) -> Hashable:
-        return pod.shape.tolerations.key
+        return pod.shape.rules.tolerations.key

@@ -39,7 +39,7 @@ class NodeVolumeLimits(Plugin):
     node_local = True
 
     def filter(self, pod: PodInfo, cluster: Cluster, nodes: Nodes) -> Iterable[Rejection]:
-        if not pod.claims and not pod.shape.disks:
+        if not pod.claims and not pod.shape.rules.disks:
             return ()
         rejections, full = [], None
         for driver, disks in sorted(_disks_by_driver(pod, cluster).items()):
@@ -53,7 +53,7 @@ class NodeVolumeLimits(Plugin):
         return first_only(rejections)
 
     def couples(self, pod: PodInfo) -> bool:
-        return bool(pod.claims or pod.shape.disks)
+        return bool(pod.claims or pod.shape.rules.disks)
 
     def heeds(self, pod: PodInfo, other: PodInfo, cluster: Cluster) -> bool:
         return self.couples(pod) and self.couples(other)
@@ -98,12 +98,12 @@ class NodeVolumeLimits(Plugin):
         return Wake.AFTER_BACKOFF if helps or _changes_its_disks(pod, event, cluster) else Wake.SKIP
 
     def hint_key(self, pod: PodInfo) -> Hashable:
-        return pod.claims, pod.shape.disks, pod.priority, pod.may_preempt
+        return pod.claims, pod.shape.rules.disks, pod.priority, pod.may_preempt
 
 
 def _disks_by_driver(pod: PodInfo, cluster: Cluster) -> dict[str, set[Disk]]:
     found: dict[str, set[Disk]] = {}
-    for disk in (*pod.shape.disks, *(disk_of(claim, cluster) for claim in claims_of(pod, cluster))):
+    for disk in (*pod.shape.rules.disks, *(disk_of(claim, cluster) for claim in claims_of(pod, cluster))):
         if disk:
             found.setdefault(disk.driver, set()).add(disk)
     return found

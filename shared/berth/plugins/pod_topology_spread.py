@@ -24,7 +24,7 @@ from berth.state.arrays import Mask, Nodes, Scores
 from berth.state.cluster import Cluster
 from berth.state.columns import ABSENT, Domains
 from berth.state.pod_info import PodInfo
-from berth.state.shape import PodQuery, Shape
+from berth.state.shape import PodQuery, Rules
 
 _SKEWED = "node(s) didn't match pod topology spread constraints"
 _KEYLESS = f"{_SKEWED} (missing required label)"
@@ -59,16 +59,17 @@ class PodTopologySpread(Plugin):
         self._system_defaults = args.defaulting_type == "System"
         defaults = SYSTEM_DEFAULTS if self._system_defaults else compile_constraints(args.default_constraints)
         self._defaults = {hard: [each for each in defaults if each.hard == hard] for hard in (True, False)}
-        self._compiled: WeakKeyDictionary[Shape, tuple[Constraint, ...]] = WeakKeyDictionary()
+        self._compiled: WeakKeyDictionary[Rules, tuple[Constraint, ...]] = WeakKeyDictionary()
 
     def _own(self, pod: PodInfo, hard: bool) -> list[Constraint]:
-        own = self._compiled.get(pod.shape)
+        own = self._compiled.get(pod.shape.rules)
         if own is None:
-            own = self._compiled[pod.shape] = compile_constraints(pod.shape.spec.topology_spread_constraints)
+            own = compile_constraints(pod.shape.rules.spec.topology_spread_constraints)
+            self._compiled[pod.shape.rules] = own
         return [with_label_keys(each, pod) for each in own if each.hard == hard]
 
     def _constraints(self, pod: PodInfo, cluster: Cluster, hard: bool) -> list[Constraint]:
-        if pod.shape.spec.topology_spread_constraints:
+        if pod.shape.rules.spec.topology_spread_constraints:
             return self._own(pod, hard)
         if self._defaults[hard] and (selector := owners_selector(pod, cluster)):
             return [each._replace(selector=selector) for each in self._defaults[hard]]
@@ -103,7 +104,7 @@ class PodTopologySpread(Plugin):
         if not constraints:
             return 0
         # Under the system's defaults a node may lack a key, as on clusters without zones.
-        lenient = self._system_defaults and not pod.shape.spec.topology_spread_constraints
+        lenient = self._system_defaults and not pod.shape.rules.spec.topology_spread_constraints
         keys = () if lenient else tuple(each.key for each in constraints)
         scored = feasible
         for key in keys:
@@ -126,7 +127,7 @@ class PodTopologySpread(Plugin):
         return raw if scored is feasible else raw * scored
 
     def couples(self, pod: PodInfo) -> bool:
-        if own := pod.shape.spec.topology_spread_constraints:
+        if own := pod.shape.rules.spec.topology_spread_constraints:
             return any(each.when_unsatisfiable == "DoNotSchedule" for each in own)
         return bool(self._defaults[True])
 
@@ -149,11 +150,11 @@ class PodTopologySpread(Plugin):
             labels = [each.metadata.labels for each in changed if isinstance(each, Node)]
             helps = any(all(each.key in some for each in constraints) for some in labels)
         else:
-            helps = not pod.shape.spec.topology_spread_constraints
+            helps = not pod.shape.rules.spec.topology_spread_constraints
         return Wake.AFTER_BACKOFF if helps else Wake.SKIP
 
     def hint_key(self, pod: PodInfo) -> Hashable:
-        if pod.shape.spec.topology_spread_constraints:
+        if pod.shape.rules.spec.topology_spread_constraints:
             return pod.shape.namespace, tuple(self._own(pod, hard=True))
         return super().hint_key(pod)
 

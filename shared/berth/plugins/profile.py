@@ -32,6 +32,14 @@ class Profile:
         return next((plugin for plugin in self.filters if isinstance(plugin, NodeResourcesFit)), None)
 
     @cached_property
+    def load_scorers(self) -> tuple[tuple[Plugin, int], ...]:
+        return tuple(each for each in self.scorers if each[0].scores_by_load)
+
+    @cached_property
+    def other_scorers(self) -> tuple[tuple[Plugin, int], ...]:
+        return tuple(each for each in self.scorers if not each[0].scores_by_load)
+
+    @cached_property
     def holds(self) -> tuple[Plugin, ...]:
         return overriding(self.filters, "unsupported")
 

@@ -11,6 +11,8 @@ from berth.state.arrays import Mask, Scores
 from berth.state.cluster import Cluster
 from berth.state.requests import Amounts
 
+_ALWAYS = (CPU, MEMORY, STORAGE)
+
 
 class ResourceWeight(Model):
     name: str
@@ -21,14 +23,10 @@ def weights_of(resources: tuple[ResourceWeight, ...]) -> dict[str, int]:
     return {each.name: each.weight or 1 for each in resources} or {CPU: 1, MEMORY: 1}
 
 
-def scored_amounts(resources: dict[str, int], requests: Amounts) -> Amounts:
+def scored_amounts(resources: dict[str, int], requests: Amounts) -> list[tuple[str, int]]:
     """The pod's request for each scored resource. An extended resource counts only if the pod asks for it."""
     asked = dict(requests)
-    return tuple(
-        (name, asked.get(name, 0))
-        for name in resources
-        if name in (CPU, MEMORY, STORAGE) or (name in asked and name != PODS)
-    )
+    return [(name, asked.get(name, 0)) for name in resources if name in _ALWAYS or (name in asked and name != PODS)]
 
 
 class Allocatable(NamedTuple):

@@ -44,8 +44,8 @@ class Constraint(NamedTuple):
     ) -> Domains:
         """The key's domains, counting only nodes that have all `needed_keys` and pass this constraint's policies."""
         table = cluster.nodes
-        affinity = (pod.shape.required_nodes, pod.pinned) if self.honors_affinity else None
-        tolerations = pod.shape.tolerations.key if self.honors_taints else None
+        affinity = (pod.shape.rules.required_nodes, pod.pinned) if self.honors_affinity else None
+        tolerations = pod.shape.rules.tolerations.key if self.honors_taints else None
 
         def compute() -> Domains:
             eligible = np.ones(len(table), bool)
@@ -53,7 +53,7 @@ class Constraint(NamedTuple):
                 eligible &= ~table.domains(key).keyless
             if self.honors_affinity and (wanted := wanted_by(pod, table, table.all)) is not None:
                 eligible &= wanted
-            if self.honors_taints and (tainted := repelling(table, pod.shape.tolerations)) is not None:
+            if self.honors_taints and (tainted := repelling(table, pod.shape.rules.tolerations)) is not None:
                 eligible &= ~tainted
             return table.domains_among(self.key, eligible, keyless_in)
 

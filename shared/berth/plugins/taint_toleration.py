@@ -39,17 +39,17 @@ class TaintToleration(Plugin):
     node_local = True
 
     def filter(self, pod: PodInfo, cluster: Cluster, nodes: Nodes) -> Iterator[Rejection]:
-        tainted = repelling(cluster.nodes, pod.shape.tolerations)
+        tainted = repelling(cluster.nodes, pod.shape.rules.tolerations)
         if tainted is not None:
             yield Rejection("node(s) had untolerated taint(s)", tainted[nodes])
 
     def score(self, pod: PodInfo, cluster: Cluster, nodes: Nodes, feasible: Mask) -> Scores | float:
         def compute() -> Scores | None:
-            counts = _untolerated(cluster.nodes, pod.shape.tolerations, soft=True)
+            counts = _untolerated(cluster.nodes, pod.shape.rules.tolerations, soft=True)
             return counts if counts.any() else None
 
-        counts = cluster.nodes.derived(("soft taints", pod.shape.tolerations.key), compute)
+        counts = cluster.nodes.derived(("soft taints", pod.shape.rules.tolerations.key), compute)
         return MAX_SCORE if counts is None else MAX_SCORE - share_of_best(counts[nodes], feasible)
 
     def hint_key(self, pod: PodInfo) -> Hashable:
-        return pod.shape.tolerations.key
+        return pod.shape.rules.tolerations.key

@@ -28,7 +28,7 @@ class LockHolders(Index):
         self.slots: Multimap[DiskLock, int] = Multimap()
 
     def count(self, pod: PodInfo, slot: int, delta: int) -> None:
-        for lock in pod.shape.disk_locks:
+        for lock in pod.shape.rules.disk_locks:
             self.pods.change(lock, pod, delta)
             self.slots.change(lock, slot, delta)
 
@@ -42,10 +42,10 @@ class VolumeRestrictions(Plugin):
             raise Veto(absence(missing))
 
     def filter(self, pod: PodInfo, cluster: Cluster, nodes: Nodes) -> Iterable[Rejection]:
-        if not pod.claims and not pod.shape.disk_locks:
+        if not pod.claims and not pod.shape.rules.disk_locks:
             return ()
         rejections = []
-        if pod.shape.disk_locks:
+        if pod.shape.rules.disk_locks:
             locked = np.zeros(len(cluster.nodes), bool)
             for lock in _clashing(pod):
                 locked[list(cluster.index(LockHolders).slots.get(lock, ()))] = True
@@ -55,7 +55,7 @@ class VolumeRestrictions(Plugin):
         return first_only(rejections)
 
     def couples(self, pod: PodInfo) -> bool:
-        return bool(pod.claims or pod.shape.disk_locks)
+        return bool(pod.claims or pod.shape.rules.disk_locks)
 
     def heeds(self, pod: PodInfo, other: PodInfo, cluster: Cluster) -> bool:
         return self.couples(pod) and self.couples(other)
@@ -71,7 +71,7 @@ class VolumeRestrictions(Plugin):
         if isinstance(new, PersistentVolumeClaim):
             same = isinstance(old, PersistentVolumeClaim) and old.spec.access_modes == new.spec.access_modes
             return not same and new.key
-        if isinstance(old, PodInfo) and not old.shape.disk_locks:
+        if isinstance(old, PodInfo) and not old.shape.rules.disk_locks:
             freed = [key for key, _ in old.claims if _is_for_one_pod(key, cluster)]
             return freed[0] if len(freed) == 1 else bool(freed)
         return True
@@ -89,7 +89,7 @@ class VolumeRestrictions(Plugin):
         return Wake.AFTER_BACKOFF if helps and not _missing(pod, cluster) else Wake.SKIP
 
     def hint_key(self, pod: PodInfo) -> Hashable:
-        return pod.claims, pod.shape.disk_locks
+        return pod.claims, pod.shape.rules.disk_locks
 
 
 def _missing(pod: PodInfo, cluster: Cluster) -> Claim | None:
@@ -101,7 +101,7 @@ def _clashing(pod: PodInfo) -> list[DiskLock]:
     """The locks that no pod beside it may hold."""
     return [
         DiskLock(disk, shared)
-        for disk, also_shared in pod.shape.disk_locks
+        for disk, also_shared in pod.shape.rules.disk_locks
         for shared in (False, True)
         if not (shared and also_shared)
     ]
@@ -113,7 +113,7 @@ def _is_for_one_pod(key: str, cluster: Cluster) -> bool:
 
 
 def _stood_in_the_way(other: PodInfo, pod: PodInfo, cluster: Cluster) -> bool:
-    return not other.shape.disk_locks.isdisjoint(_clashing(pod)) or any(
+    return not other.shape.rules.disk_locks.isdisjoint(_clashing(pod)) or any(
         uses(pod, key) and _is_for_one_pod(key, cluster) for key, _ in other.claims
     )
 

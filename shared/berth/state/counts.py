@@ -188,7 +188,7 @@ class TermHolders(Index):
         return term._replace(query=term.query._replace(selector=narrowed)), rest
 
     def count(self, pod: PodInfo, slot: int, delta: int) -> None:
-        for term in pod.shape.pod_terms:
+        for term in pod.shape.rules.pod_terms:
             for filed in _filed_under(term):
                 tally = self._holders.get(filed)
                 if tally is None:

@@ -1,9 +1,9 @@
 """What a pod asks of a node, by kube-scheduler's arithmetic."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from berth.api.pod import Container, ContainerStatus, Pod, PodSpec, Resources
+from berth.api.pod import SIDECAR, Container, ContainerStatus, Pod, Resources
 from berth.api.quantity import CPU, MEMORY, PODS, milli, to_units
 
 Amounts = tuple[tuple[str, int], ...]
@@ -24,61 +24,71 @@ class Requests(NamedTuple):
     """What scoring counts while the pod is the one being placed. It leaves pod-level requests out."""
 
 
-def _thousandths(quantities: Mapping[str, str]) -> dict[str, int]:
+_Json = Mapping[str, Any]
+_Asking = tuple[dict[str, int], bool]
+"""What a container asks for, and whether it keeps running beside those that start after it."""
+
+
+def _asked(resources: _Json | None) -> dict[str, int]:
+    """In thousandths. A limit with no request is the request."""
+    if not resources:
+        return {}
+    quantities = resources.get("limits", {}) | resources.get("requests", {})
     return {resource: milli(text) for resource, text in quantities.items()}
 
 
-def _plus(left: Mapping[str, int], right: Mapping[str, int]) -> dict[str, int]:
-    return {**left, **{resource: left.get(resource, 0) + amount for resource, amount in right.items()}}
+def _plus(left: dict[str, int], right: dict[str, int]) -> dict[str, int]:
+    if not left or not right:
+        return left or right
+    return left | {resource: left.get(resource, 0) + amount for resource, amount in right.items()}
 
 
-def _larger(left: Mapping[str, int], right: Mapping[str, int]) -> dict[str, int]:
-    return {**left, **{resource: max(left.get(resource, 0), amount) for resource, amount in right.items()}}
+def _larger(left: dict[str, int], right: dict[str, int]) -> dict[str, int]:
+    return left | {resource: max(left.get(resource, 0), amount) for resource, amount in right.items()}
 
 
-def _of_containers(spec: PodSpec, assumed: dict[str, int]) -> dict[str, int]:
+def _of_containers(containers: list[_Asking], assumed: dict[str, int]) -> dict[str, int]:
     """The larger of what runs side by side in the end, and of any step on the way there."""
     running: dict[str, int] = {}
     peak: dict[str, int] = {}
-    for container in spec.init_containers:
-        step = _plus(running, assumed | _thousandths(container.requests))
-        peak = _larger(peak, step)
-        if container.keeps_running:
+    for asked, keeps_running in containers:
+        step = _plus(running, assumed | asked)
+        if keeps_running:
             running = step
-    for container in spec.containers:
-        running = _plus(running, assumed | _thousandths(container.requests))
+        else:
+            peak = _larger(peak, step)
     return _larger(running, peak) if peak else running
 
 
-def _of_pod_level(resources: Resources | None, containers: Mapping[str, int]) -> dict[str, int]:
+def _of_pod_level(resources: _Json, containers: Mapping[str, int]) -> dict[str, int]:
     """A pod-level limit with no request stands for one only where no container has a request."""
-    if resources is None:
-        return {}
-    limits = {name: text for name, text in resources.limits.items() if name not in containers}
-    asked = _thousandths(limits | resources.requests)
-    return {name: amount for name, amount in asked.items() if name in _ASSUMED or name.startswith("hugepages-")}
+    requests = resources.get("requests", ())
+    return {
+        name: amount
+        for name, amount in _asked(resources).items()
+        if (name in requests or name not in containers) and (name in _ASSUMED or name.startswith("hugepages-"))
+    }
 
 
-def _in_units(thousandths: Mapping[str, int], overhead: Mapping[str, int]) -> dict[str, int]:
-    total = _plus(thousandths, overhead) if overhead else thousandths
+def _in_units(thousandths: dict[str, int], overhead: dict[str, int]) -> dict[str, int]:
+    total = _plus(thousandths, overhead)
     return {name: min(to_units(name, amount), LARGEST_AMOUNT + 1) for name, amount in total.items() if amount}
 
 
-def requests_of(spec: PodSpec) -> Requests:
-    overhead = _thousandths(spec.overhead)
-    containers = _of_containers(spec, {})
-    pod_level = _of_pod_level(spec.resources, containers)
+def requests_of(spec: _Json) -> Requests:
+    """From a valid spec as plain JSON. A model of it would cost more than all this, for every pod of a new size."""
+    overhead = _asked({"requests": spec["overhead"]}) if "overhead" in spec else {}
+    asking = [(_asked(c.get("resources")), c.get("restartPolicy") == SIDECAR) for c in spec.get("initContainers", ())]
+    asking += [(_asked(each.get("resources")), True) for each in spec["containers"]]
+    containers, padded = _of_containers(asking, {}), _of_containers(asking, _ASSUMED)
+    pod_level = _of_pod_level(spec["resources"], containers) if "resources" in spec else {}
     real = _in_units(containers | pod_level, overhead)
-    held = scored = _in_units(_of_containers(spec, _ASSUMED), overhead)
+    held = scored = real if padded == containers and not pod_level else _in_units(padded, overhead)
     if pod_level:
         stated = containers | pod_level | overhead
         assumed = {name: amount for name, amount in _ASSUMED.items() if name not in stated}
-        held = _in_units(_of_containers(spec, assumed) | pod_level, overhead)
-    return Requests(
-        real=tuple(({PODS: 1} | real).items()),
-        held=(held.get(CPU, 0), held.get(MEMORY, 0)),
-        scored=tuple(scored.items()),
-    )
+        held = _in_units(_of_containers(asking, assumed) | pod_level, overhead)
+    return Requests(tuple(({PODS: 1} | real).items()), (held.get(CPU, 0), held.get(MEMORY, 0)), tuple(scored.items()))
 
 
 def _resized(container: Container, status: ContainerStatus | None, infeasible: bool) -> Container:

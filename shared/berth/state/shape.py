@@ -1,8 +1,11 @@
 """Shapes: the part of a pod's spec that its replicas share, parsed and compiled once."""
 
+import sys
 from functools import cached_property
 from typing import NamedTuple
 from weakref import WeakValueDictionary
+
+from pydantic_core import from_json, to_json
 
 from berth.api.affinity import Affinity, PodAffinity, PodAffinityTerm
 from berth.api.pod import PodSpec
@@ -69,7 +72,7 @@ class Shape:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self.namespace = text[: text.index("{")]
+        self.namespace = sys.intern(text[: text.index("{")])
 
     @staticmethod
     def of(namespace: str, spec: PodSpec) -> "Shape":
@@ -78,9 +81,9 @@ class Shape:
     @staticmethod
     def parse(text: str) -> "Shape":
         """The shape whose `text` this is: its namespace, then its spec as JSON."""
-        shape = _interned.get(text)
+        shape = _shapes.get(text)
         if shape is None:
-            shape = _interned[text] = Shape(text)
+            shape = _shapes[text] = Shape(text)
         return shape
 
     def __repr__(self) -> str:
@@ -88,11 +91,30 @@ class Shape:
 
     @cached_property
     def spec(self) -> PodSpec:
+        """It takes some kilobytes, and no built-in rule needs it: they read `requests` and `rules`."""
         return PodSpec.model_validate_json(self.text[len(self.namespace) :])
 
     @cached_property
     def requests(self) -> Requests:
-        return requests_of(self.spec)
+        return requests_of(from_json(self.text[len(self.namespace) :]))
+
+    @cached_property
+    def rules(self) -> "Rules":
+        spec = from_json(self.text[len(self.namespace) :])
+        for part in (spec, *spec["containers"], *spec.get("initContainers", ())):
+            part.pop("resources", None)
+        key = (self.namespace, to_json(spec))
+        rules = _rules.get(key)
+        if rules is None:
+            rules = _rules[key] = Rules(self.namespace, PodSpec.model_validate(spec))
+        return rules
+
+
+class Rules:
+    """A shape without its resources. Interned too, so pods that differ only in their requests compile it once."""
+
+    def __init__(self, namespace: str, spec: PodSpec) -> None:
+        self.namespace, self.spec = namespace, spec
 
     @cached_property
     def tolerations(self) -> Tolerations:
@@ -174,4 +196,5 @@ class Shape:
         return PodQuery(selector, frozenset(term.namespaces), compile_selector(term.namespace_selector))
 
 
-_interned: WeakValueDictionary[str, Shape] = WeakValueDictionary()
+_shapes: WeakValueDictionary[str, Shape] = WeakValueDictionary()
+_rules: WeakValueDictionary[tuple[str, bytes], Rules] = WeakValueDictionary()

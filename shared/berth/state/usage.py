@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -17,23 +18,49 @@ _TRAIL_LENGTH = 4096
 _MAX_MEMOS = 64
 _MAX_LOADS = 256
 _WORTH_A_MEMO = 256  # nodes; below this, patching an array costs as much as computing it
+_LARGEST_SUM = 2**62
+_STEPS_PER_SURVEY = 100
 
 
 class ResourceColumns:
     """One resource, by slot."""
 
     def __init__(self, capacity: int) -> None:
-        self.allocatable: Integers = np.zeros(capacity, np.int64)
-        self.requested: Integers = np.zeros(capacity, np.int64)
-        self.free: Integers = np.zeros(capacity, np.int64)
+        self.allocatable: Integers = np.zeros(0, np.int64)
+        self.requested: Integers = np.zeros(0, np.int64)
+        self.free: Integers = np.zeros(0, np.int64)
         """`allocatable - requested`; below zero on an overfull node."""
+        self.load: Scores = np.zeros(0)
+        """`requested` as floats, for scoring."""
+        self.least_free = 0
+        """No node has less than this free. It may be too low."""
+        self.next_survey = 0
         self.users = 0
         """How many nodes have some, and pods ask for some."""
+        self._sums: list[int] = []  # exact, however large, so that taking a pod away undoes adding it
+        self.widen(capacity)
 
     def widen(self, capacity: int) -> None:
-        self.allocatable = widened(self.allocatable, capacity)
-        self.requested = widened(self.requested, capacity)
-        self.free = widened(self.free, capacity)
+        self.allocatable, self.requested = widened(self.allocatable, capacity), widened(self.requested, capacity)
+        self.free, self.load = widened(self.free, capacity), widened(self.load, capacity)
+        self._sums += [0] * (capacity - len(self._sums))
+        # One entry is read or written several times faster through these than through the arrays.
+        self._cells: list[Any] = [each.data for each in (self.allocatable, self.requested, self.free, self.load)]
+
+    def offer(self, slot: int, amount: int) -> None:
+        self.allocatable[slot] = amount
+        self.add(slot, 0)
+
+    def add(self, slot: int, amount: int) -> None:
+        allocatable, requested, free, load = self._cells
+        total = self._sums[slot] = self._sums[slot] + amount
+        requested[slot] = load[slot] = total = total if total < _LARGEST_SUM else _LARGEST_SUM
+        free[slot] = left = allocatable[slot] - total
+        if left < self.least_free:
+            self.least_free = left
+
+    def state_of(self, slot: int) -> tuple[int, int]:
+        return self._cells[0][slot], self._sums[slot]
 
 
 @dataclass(slots=True)
@@ -50,50 +77,59 @@ class Usage:
         self._nodes = nodes
         self._capacity = nodes.capacity
         self.resources: dict[str, ResourceColumns] = {}
-        self.held: dict[str, Integers] = {name: np.zeros(self._capacity, np.int64) for name in (CPU, MEMORY)}
-        """Requests as scoring counts them, where an absent one is not zero."""
+        self._held = {name: ResourceColumns(self._capacity) for name in (CPU, MEMORY)}
         self._offered: dict[int, tuple[str, ...]] = {}  # by slot
         self._unknown = ResourceColumns(self._capacity)
         self._trail: list[int] = []  # the slots whose pods changed, oldest first
         self._steps = 0
         self._memos: Recent[Hashable, _Memo] = Recent()
-        self._asked_once: Recent[Hashable, bool] = Recent()
+        self._asked_once: set[Hashable] = set()
 
     def __getitem__(self, resource: str) -> ResourceColumns:
         """All zeros for a resource that no node has."""
         return self.resources.get(resource, self._unknown)
 
-    def _writable(self, resource: str) -> ResourceColumns:
-        return self.resources.get(resource) or self.resources.setdefault(resource, ResourceColumns(self._capacity))
+    def held(self, resource: str) -> Scores:
+        """Requests as scoring counts them, where an absent one for CPU or memory is not zero."""
+        return (self._held.get(resource) or self[resource]).load
+
+    def all_have_free(self, resource: str, amount: int) -> bool:
+        """A yes is certain, and saves a pass over the nodes. A no may be out of date."""
+        columns = self.resources.get(resource, self._unknown)
+        if amount > columns.least_free and self._steps >= columns.next_survey and len(self._nodes):
+            columns.least_free = int(columns.free[self._nodes.all].min())
+            columns.next_survey = self._steps + _STEPS_PER_SURVEY
+        return amount <= columns.least_free
+
+    def _new_columns(self, resource: str) -> ResourceColumns:
+        columns = self.resources[resource] = ResourceColumns(self._capacity)
+        return columns
 
     def write(self, slot: int, node: Node | None) -> None:
         if self._capacity != self._nodes.capacity:
             self._capacity = self._nodes.capacity
-            for columns in (self._unknown, *self.resources.values()):
+            for columns in (self._unknown, *self.resources.values(), *self._held.values()):
                 columns.widen(self._capacity)
-            self.held = {name: widened(column, self._capacity) for name, column in self.held.items()}
         offered = amounts(node.allocatable) if node else {}
         offered = {resource: min(amount, LARGEST_AMOUNT) for resource, amount in offered.items() if amount}
         before, self._offered[slot] = self._offered.get(slot, ()), tuple(offered)
-        for resource in dict.fromkeys((*offered, *before)):
-            columns = self._writable(resource)
-            columns.allocatable[slot] = amount = offered.get(resource, 0)
-            columns.free[slot] = amount - columns.requested[slot]
+        for resource in dict.fromkeys((*offered, *self.resources)):
+            columns = self.resources.get(resource) or self._new_columns(resource)
+            columns.offer(slot, offered.get(resource, 0))
             columns.users += (resource in offered) - (resource in before)
             if not columns.users:
                 del self.resources[resource]
 
     def count(self, pod: PodInfo, slot: int, delta: int) -> None:
-        requests = pod.shape.requests
-        for resource, amount in requests.real:
-            columns = self._writable(resource)
-            columns.requested[slot] += amount * delta
-            columns.free[slot] -= amount * delta
+        real, (cpu, memory), _ = pod.shape.requests
+        for resource, amount in real:
+            columns = self.resources.get(resource) or self._new_columns(resource)
+            columns.add(slot, amount * delta)
             columns.users += delta
             if not columns.users:
                 del self.resources[resource]
-        self.held[CPU][slot] += requests.held[0] * delta
-        self.held[MEMORY][slot] += requests.held[1] * delta
+        self._held[CPU].add(slot, cpu * delta)
+        self._held[MEMORY].add(slot, memory * delta)
         self._steps += 1
         self._trail.append(slot)
         if len(self._trail) > 2 * _TRAIL_LENGTH:
@@ -108,25 +144,28 @@ class Usage:
             return compute(nodes)
         key = (key, nodes.start, nodes.stop)
         memo = self._memos.use(key)
-        if memo is None and not self._asked_once.use(key):
+        if memo is None and key not in self._asked_once:
             # Keeping an array for every pod that is like no other would only push the columns out of the CPU's cache.
-            self._asked_once.keep(key, True, _MAX_MEMOS)
+            if len(self._asked_once) >= _MAX_MEMOS:
+                self._asked_once.clear()
+            self._asked_once.add(key)
             return compute(nodes)
         behind = self._steps - memo.step if memo else 0
         if memo is None or memo.nodes_version != self._nodes.version or behind > min(size // 8, len(self._trail)):
             return self._memos.keep(key, _Memo(compute(nodes), self._steps, self._nodes.version), _MAX_MEMOS).values
-        changed = [slot for slot in self._trail[len(self._trail) - behind :] if nodes.start <= slot < nodes.stop]
-        if len(changed) == 1:
-            load = self._load_of(changed[0])
+        if behind == 1 and nodes.start <= (slot := self._trail[-1]) < nodes.stop:
+            load = self._load_of(slot)
             if load not in memo.by_load:
-                memo.by_load.keep(load, compute(one(changed[0])).item(), _MAX_LOADS)
-            memo.values[changed[0] - nodes.start] = memo.by_load[load]
-        elif changed:
-            slots = np.array(changed, np.intp)
+                memo.by_load.keep(load, compute(one(slot)).item(), _MAX_LOADS)
+            memo.values[slot - nodes.start] = memo.by_load[load]
+        elif behind:
+            slots = np.array(self._trail[-behind:], np.intp)
+            if size < len(self._nodes):
+                slots = slots[(nodes.start <= slots) & (slots < nodes.stop)]
             memo.values[slots - nodes.start] = compute(slots)
         memo.step = self._steps
         return memo.values
 
     def _load_of(self, slot: int) -> Hashable:
-        room = [(name, each.allocatable.item(slot), each.free.item(slot)) for name, each in self.resources.items()]
-        return *room, self.held[CPU].item(slot), self.held[MEMORY].item(slot)
+        columns = (*self.resources.values(), *self._held.values())
+        return *self.resources, *[each.state_of(slot) for each in columns]

@@ -105,7 +105,7 @@ class _Filling:
         self._refused: Verdict | None = None
         if are_alike(first, second) and is_countable(first.pod, self._profile, cluster):
             # The first of pods that attract each other chooses the domain for all of them.
-            to_place = max(at_least_placed, any(term.weight is None for term in first.pod.shape.pod_terms))
+            to_place = max(at_least_placed, any(term.weight is None for term in first.pod.shape.rules.pod_terms))
             if self._place(to_place if most is None else min(to_place, most)):
                 self.room = room_of(first.pod, self._profile, cluster)
         else:

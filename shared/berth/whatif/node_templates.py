@@ -118,7 +118,7 @@ def _daemon_set_of(pod: PodInfo) -> str:
 
 
 def _runs_on(daemon: PodInfo, node: Node) -> bool:
-    terms, tolerations = daemon.shape.required_nodes, daemon.shape.tolerations.entries
+    terms, tolerations = daemon.shape.rules.required_nodes, daemon.shape.rules.tolerations.entries
     barring = (taint for taint in node.spec.taints if taint.effect != "PreferNoSchedule")
     return (terms is None or node_meets(node, terms)) and all(tolerated(taint, tolerations) for taint in barring)
 

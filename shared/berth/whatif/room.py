@@ -75,7 +75,7 @@ def _by_domain(values: Integers, domain: Slots, size: int) -> Integers:
 
 
 def _hard_spread(pod: PodInfo) -> list[Constraint]:
-    own = compile_constraints(pod.shape.spec.topology_spread_constraints)
+    own = compile_constraints(pod.shape.rules.spec.topology_spread_constraints)
     return [with_label_keys(each, pod) for each in own if each.hard]
 
 
@@ -95,7 +95,7 @@ def is_countable(pod: PodInfo, profile: Profile, cluster: Cluster) -> bool:
         if not plugin.couples(pod):
             continue
         if isinstance(plugin, InterPodAffinity):
-            repelling = (term for term in pod.shape.pod_terms if term.weight is None and not term.attracts)
+            repelling = (term for term in pod.shape.rules.pod_terms if term.weight is None and not term.attracts)
             countable = not any(query_matches(term.query, pod, cluster) for term in repelling)
         elif isinstance(plugin, PodTopologySpread):
             countable = len(_hard_spread(pod)) == 1 or not _spreads_itself(pod, plugin, cluster)

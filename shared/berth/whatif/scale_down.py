@@ -155,7 +155,7 @@ class _Search:
     def _keep_peers_of(self, pod: PodInfo, target: str) -> None:
         """A pod that was moved to be near others needs one of them to stay. Pods that want their own kind do not."""
         cluster = self._cluster
-        terms = [term for term in pod.shape.pod_terms if term.attracts and term.weight is None]
+        terms = [term for term in pod.shape.rules.pod_terms if term.attracts and term.weight is None]
         if not terms or (wanted := Selection(tuple(term.query for term in terms))).includes(pod, cluster):
             return
         slots = np.fromiter(cluster.index(PodCounts).of(wanted).by_slot, np.intp)
@@ -171,7 +171,7 @@ class _Search:
 
         Only a spread constraint that honours taints can tell, and but for `minDomains` a cordon only eases it.
         """
-        rules = [each for pod in pods for each in pod.shape.spec.topology_spread_constraints]
+        rules = [each for pod in pods for each in pod.shape.rules.spec.topology_spread_constraints]
         telling = [each for each in rules if each.node_taints_policy == "Honor"]
         if not any(each.min_domains for each in telling):
             why = self._try(name, pods, cordon=False)

@@ -11,7 +11,7 @@ from berth.planner.gangs.likeness import Likeness, link, sort_members
 from berth.planner.gangs.parts import Batch, Part
 from berth.planner.gangs.rules import domains_of
 from berth.planner.gangs.running import Running
-from berth.planner.placing import placed, placement_on, tie_break, weighted_scores
+from berth.planner.placing import placed, placement_on, tie_break, total_scores
 from berth.planner.plan import Placement
 from berth.planner.tree import Tree
 from berth.planner.verdict import Verdict, judge
@@ -170,11 +170,10 @@ class Board:
         if tight:
             merit = -self.slack(batch.likeness, slots)
         else:
-            scores = weighted_scores(verdict, batch.likeness.profile, self.cluster).values()
-            merit = sum((each[passing] for each in scores if isinstance(each, np.ndarray)), np.zeros(len(slots)))
+            merit = total_scores(verdict, batch.likeness.profile, self.cluster)[passing]
             # Scores are whole numbers. Among equals the turn starts at a node seeded by the pod's name.
             turn = np.roll(np.arange(len(slots)), tie_break(verdict.pod.key, len(slots)))
-            merit -= turn / len(slots)
+            merit = merit - turn / len(slots)
         best = np.argpartition(-merit, count)[:count] if count < len(slots) else np.arange(len(slots))
         return slots[best[np.argsort(-merit[best], kind="stable")]]
 

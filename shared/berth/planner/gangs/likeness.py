@@ -71,7 +71,7 @@ class Likeness:
 
 def _one_per_node(pod: PodInfo, filters: Iterable[Plugin], cluster: Cluster) -> bool:
     names = {plugin.name for plugin in filters}
-    if pod.shape.host_ports and NodePorts.name in names:
+    if pod.shape.rules.host_ports and NodePorts.name in names:
         return True
     return (
         InterPodAffinity.name in names
@@ -80,7 +80,7 @@ def _one_per_node(pod: PodInfo, filters: Iterable[Plugin], cluster: Cluster) -> 
             and term.weight is None
             and not term.attracts
             and query_matches(term.query, pod, cluster)
-            for term in pod.shape.pod_terms
+            for term in pod.shape.rules.pod_terms
         )
         and cluster.nodes.domains(HOSTNAME).all_keyed
     )
@@ -105,5 +105,5 @@ def link(likenesses: Sequence[Likeness], cluster: Cluster) -> None:
 
 def _helpful_queries(plugin: Plugin, pod: PodInfo, cluster: Cluster) -> Iterable[PodQuery]:
     if isinstance(plugin, InterPodAffinity):
-        return [term.query for term in pod.shape.pod_terms if term.weight is None and term.attracts]
+        return [term.query for term in pod.shape.rules.pod_terms if term.weight is None and term.attracts]
     return plugin.queries(pod, cluster)

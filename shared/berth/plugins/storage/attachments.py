@@ -47,7 +47,7 @@ class Attachments(Index):
         self._attached: dict[str, tuple[Disk, str]] = {}
 
     def count(self, pod: PodInfo, slot: int, delta: int) -> None:
-        for disk in pod.shape.disks:
+        for disk in pod.shape.rules.disks:
             self._mount(disk, pod.node, delta)
         for claim, _ in pod.claims:
             if claim not in self._disk_of_claim:
