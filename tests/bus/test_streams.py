@@ -30,6 +30,27 @@ async def test_events_arrive_in_order_with_their_marks_last(redis_url):
 
 
 @on_a_loop
+async def test_records_that_may_wait_go_ahead_in_the_next_message(redis_url, monkeypatch):
+    monkeypatch.setattr(events_module, "LONGEST_HOLD", 600)
+    async with owning(redis_url) as (bus, desk), EventWriter(bus, desk.epoch, ["nodes"]) as writer:
+        await writer.publish(NODES[:2], may_wait=True)
+        await writer.publish(NODES[2:3])
+        await writer.publish(NODES[3:4], may_wait=True)
+        await writer.publish(NODES[4:100], may_wait=True)  # too many to hold
+        got = await collect(desk, "events", lambda found: sum(len(each.records) for each in found) == 100)
+    assert [list(each.records) for each in got if each.records] == [NODES[:3], NODES[3:100]]
+
+
+@on_a_loop
+async def test_records_that_may_wait_go_alone_if_nothing_follows(redis_url):
+    async with owning(redis_url) as (bus, desk), EventWriter(bus, desk.epoch, ["nodes"]) as writer:
+        for record in NODES[:2]:
+            await writer.publish([record], may_wait=True)
+            got = await collect(desk, "events", lambda found: any(each.records for each in found))
+            assert [each.records for each in got if each.records] == [(record,)]
+
+
+@on_a_loop
 async def test_an_informer_waits_for_an_owner_that_lags(redis_server, monkeypatch):
     monkeypatch.setattr(events_module, "BACKLOG", 2)
     monkeypatch.setattr(events_module, "RECORDS_PER_MESSAGE", 100)

@@ -26,7 +26,7 @@ class Mirror:
     def __init__(self):
         self.objects, self.records, self.marks = {}, [], []
 
-    async def publish(self, records=(), **marks):
+    async def publish(self, records=(), may_wait=False, **marks):
         self.records += records
         for record in records:
             if isinstance(record, Deleted):

@@ -72,7 +72,9 @@ async def test_redis_stays_bounded_under_churn(redis_url, monkeypatch):
             await eventually(lambda turn=turn: owner.position >= turn)
         keys = bus.keys.of(desk.epoch.id)
         assert await bus.redis.xlen(keys.log) <= 13
-        assert await bus.redis.xlen(keys.events) <= 3
+        async with asyncio.timeout(10):  # What has been read goes with the next write to the log, or the next tick.
+            while await bus.redis.xlen(keys.events) > 3:
+                await asyncio.sleep(0.01)
         assert await bus.redis.llen(keys.checkpoint) == 1
 
 

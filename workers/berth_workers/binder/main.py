@@ -6,6 +6,7 @@ import time
 from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from berth.errors import InputError
 from berth.owner.messages import Failure, Patch
@@ -20,8 +21,10 @@ from berth_workers.settings import Settings
 from berth_workers.telemetry import metrics, traces
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 
 FLUSH_SECONDS = 5.0
+_ACKNOWLEDGE_EVERY = 0.1
 _MOST_URGENT = 20_000
 """With this many binds and evictions in hand, further orders stay in Redis."""
 _NEEDED = ("create pods/binding", "get pods", "patch pods/status")
@@ -77,20 +80,22 @@ async def _forward(socket: Path, reader: OrderReader) -> None:
 
 async def _obey(reader: OrderReader, binder: Binder) -> None:
     failures: asyncio.Queue[Failure] = asyncio.Queue()
+    finished: asyncio.Queue[Delivery] = asyncio.Queue()
     binder.on_failure = failures.put_nowait
     try:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(_answer(reader, failures))
+            tasks.create_task(_acknowledge(reader, finished, failures))
             while True:
                 for delivery in await reader.read():
-                    tasks.create_task(_carry_out(delivery, reader, binder, failures))
+                    tasks.create_task(_carry_out(delivery, binder, finished))
                 while binder.urgent.backlog.size > _MOST_URGENT:
                     await asyncio.sleep(0.05)
     finally:
         binder.drop_orders()  # If only this process is ending, they are still in Redis for the next binder.
 
 
-async def _carry_out(delivery: Delivery, reader: OrderReader, binder: Binder, failures: asyncio.Queue[Failure]) -> None:
+async def _carry_out(delivery: Delivery, binder: Binder, finished: asyncio.Queue[Delivery]) -> None:
     began, left, ended = time.monotonic(), len(delivery.orders), asyncio.Event()
 
     def on_end() -> None:
@@ -104,8 +109,17 @@ async def _carry_out(delivery: Delivery, reader: OrderReader, binder: Binder, fa
         if left:
             await ended.wait()
     _DURATION.record(time.monotonic() - began)
-    await failures.join()  # Were this process to die now, another must repeat the order to learn of its failure.
-    await reader.finish(delivery)
+    finished.put_nowait(delivery)
+
+
+async def _acknowledge(
+    reader: OrderReader, finished: asyncio.Queue[Delivery], failures: asyncio.Queue[Failure]
+) -> None:
+    while True:
+        deliveries = await _all_waiting(finished)
+        await failures.join()  # Were this process to die now, another must repeat the order to learn of its failure.
+        await reader.finish(*deliveries)
+        await asyncio.sleep(_ACKNOWLEDGE_EVERY)
 
 
 def _span(delivery: Delivery) -> AbstractContextManager[str]:
@@ -115,8 +129,11 @@ def _span(delivery: Delivery) -> AbstractContextManager[str]:
 
 async def _answer(reader: OrderReader, failures: asyncio.Queue[Failure]) -> None:
     while True:
-        batch = [await failures.get()]
-        batch += [failures.get_nowait() for _ in range(failures.qsize())]
+        batch = await _all_waiting(failures)
         await reader.fail(batch)
         for _ in batch:
             failures.task_done()
+
+
+async def _all_waiting(queue: asyncio.Queue[T]) -> list[T]:
+    return [await queue.get(), *(queue.get_nowait() for _ in range(queue.qsize()))]

@@ -11,6 +11,7 @@ from berth.state.records import Record
 from berth_workers.bus.client import Bus
 from berth_workers.bus.epochs import FENCE, EpochEnded
 from berth_workers.bus.messages import Epoch, Events
+from berth_workers.concurrency import first_of
 from berth_workers.telemetry.health import progress
 
 log = logging.getLogger(__name__)
@@ -19,6 +20,8 @@ RECORDS_PER_MESSAGE = 500
 BACKLOG = 512
 """Messages that the owner may leave unread before the informer has to wait."""
 HEARTBEAT = 0.5
+LONGEST_HOLD = 0.025
+_MOST_HELD = 32
 
 # The claim and the first message are one step, so the owner knows whose silence to watch for.
 _CLAIM = (
@@ -61,13 +64,15 @@ class EventWriter:
         self._sequence = 0
         self._last_sent = 0.0
         self._turn = asyncio.Lock()
+        self._held: list[Record] = []
+        self._holding = asyncio.Event()
 
     async def __aenter__(self) -> Self:
         greeting = self._next_message(resources=self._resources)
         if taken := await self._bus.run(_CLAIM, self._keys, self._bus.presence.id, greeting, *self._resources):
             log.info("standing by: another informer publishes %s", taken.decode())
             await asyncio.Future()
-        self._heart = asyncio.create_task(self._beat())
+        self._heart = asyncio.create_task(first_of(self._beat(), self._release_held()))
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -83,12 +88,19 @@ class EventWriter:
         listed: Sequence[str] = (),
         behind: Sequence[str] = (),
         caught_up: Sequence[str] = (),
+        may_wait: bool = False,
     ) -> None:
         """Send records in order, then marks. Waits while Redis is away or the owner lags; raises `EpochEnded`.
 
         `listed`: the resource's first listing is complete (or the cluster does not serve it). `behind`: its watch
         is broken, so nothing may be scheduled. `caught_up`: it is current again. Tasks may call this at once.
+        `may_wait`: a few records, with no marks, travel with the next message if that comes within `LONGEST_HOLD`.
         """
+        records, self._held = [*self._held, *records], []
+        if may_wait and len(records) <= _MOST_HELD:
+            self._held = records
+            self._holding.set()
+            return
         parts = [records[start : start + RECORDS_PER_MESSAGE] for start in range(0, len(records), RECORDS_PER_MESSAGE)]
         for part in parts[:-1]:
             await self._send(records=tuple(part))
@@ -108,6 +120,14 @@ class EventWriter:
                 progress.beat()
                 await asyncio.sleep(0.05)
             self._last_sent = time.monotonic()
+
+    async def _release_held(self) -> None:
+        with contextlib.suppress(EpochEnded):
+            while await self._holding.wait():
+                await asyncio.sleep(LONGEST_HOLD)
+                self._holding.clear()
+                if self._held:
+                    await self.publish()
 
     async def _beat(self) -> None:
         with contextlib.suppress(EpochEnded):

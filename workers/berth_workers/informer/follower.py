@@ -42,6 +42,7 @@ class Outlet(Protocol):
         listed: Sequence[str] = (),
         behind: Sequence[str] = (),
         caught_up: Sequence[str] = (),
+        may_wait: bool = False,
     ) -> None: ...
 
 
@@ -103,8 +104,10 @@ class Follower:
     async def _publish(self, changes: list[Change]) -> None:
         if not (records := self._ledger.news(changes)):
             return
+        # Three of a pod's four changes come after its bind. Each sent alone would cost more than placing it did.
+        may_wait = self._resource == "pods" and not any(isinstance(each, PodInfo) and not each.node for each in records)
         with informing(records):
-            await self._outlet.publish(records)
+            await self._outlet.publish(records, may_wait=may_wait)
         _RECORDS.add(len(records), resource=self._resource)
         _OBJECTS.set(len(self._ledger), resource=self._resource)
 
@@ -113,8 +116,8 @@ class Follower:
         # The changes of about the last `_BURST_SECONDS`, fading with time.
         self._recent = self._recent * math.exp((self._last_change - now) / _BURST_SECONDS) + count
         self._last_change = now
-        if self._recent >= _BURST_CHANGES:
-            await asyncio.sleep(_GATHER_SECONDS)
+        if self._recent > _BURST_CHANGES:  # The moment grows with the rate, up to twice that which makes a burst.
+            await asyncio.sleep(_GATHER_SECONDS * min(self._recent / _BURST_CHANGES - 1, 1))
 
     async def _do_without(self) -> None:
         """The kind is not served, or is optional and forbidden. Pods that need one of its objects are held back."""

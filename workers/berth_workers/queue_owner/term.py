@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from berth.owner.core import Owner
-from berth.owner.messages import Evict, Instructions, JournalEntry, Patch
+from berth.owner.messages import Evict, Instructions, JournalEntry, LogEntry, Patch
 from berth.planner.plan import pods_of
 from berth.state.pod_info import PodInfo
 from berth_workers import memory
@@ -24,6 +24,8 @@ log = logging.getLogger(__name__)
 TICK = 0.5
 FEWEST_RECORDS_PER_CHECKPOINT = 20_000
 _MOST_UNTRIMMED = 128
+_MOST_UNSENT = 100
+"""Records of the log. So few can wait for the next task or tick, which spares the owner and every worker a message."""
 
 
 class Shell(NamedTuple):
@@ -44,6 +46,7 @@ class Term:
         self._attempts, self._trails = self._figures.attempts, Trails()
         self._obstacle = ""
         self._next_tick = 0.0
+        self._unsent: list[LogEntry] = []
         self._logged = self._checkpoint_size = self._lost_tasks = 0
 
     async def run(self, sent: Sequence[SentBinding]) -> None:
@@ -113,7 +116,7 @@ class Term:
         """It comes after the work, so that no pod waits for it."""
         due = time.monotonic() >= self._next_tick
         if due or self._desk.untrimmed > _MOST_UNTRIMMED:
-            await self._desk.append_log()
+            await self._send_log()
         if due:
             progress.beat()
             await self._count_workers()
@@ -139,6 +142,7 @@ class Term:
                 await self._send_orders(instructions)
             self._attempts.order(instructions.orders)
         if self._logged > max(self._checkpoint_size, FEWEST_RECORDS_PER_CHECKPOINT):
+            await self._send_log()
             records = owner.checkpoint()
             await self._desk.save_checkpoint(owner.position, records)
             self._checkpoint_size, self._logged = len(records), 0
@@ -154,10 +158,18 @@ class Term:
             log.info("scheduling is paused: `berth resume` lets it go on" if paused else "scheduling goes on")
         owner.paused = paused
 
+    async def _send_log(self) -> None:
+        entries, self._unsent = self._unsent, []
+        await self._desk.append_log(entries)
+
     async def _send_work(self, instructions: Instructions) -> None:
         for entry in instructions.log:  # One at a time, so that workers apply a large log while it is being written.
-            await self._desk.append_log([entry])
+            self._unsent.append(entry)
             self._logged += len(entry.records)
+            if sum(len(each.records) for each in self._unsent) > _MOST_UNSENT:
+                await self._send_log()
+        if self._unsent and instructions.tasks:
+            await self._send_log()
         if (lost := self._owner.stats.lost_tasks) > self._lost_tasks:
             log.warning("no plan came in time for %d task(s), so their pods are planned again", lost - self._lost_tasks)
             self._lost_tasks = lost
