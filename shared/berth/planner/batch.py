@@ -4,7 +4,6 @@ import logging
 from collections.abc import Callable, Hashable
 
 from berth.planner.effects import effects
-from berth.planner.gangs.deciding import plan_tree
 from berth.planner.placing import find_place, placement_on
 from berth.planner.plan import (
     SCHEDULER_ERROR,
@@ -69,6 +68,8 @@ class _BatchPlanner:
             )
 
     def _decide_tree(self, tree: Tree) -> Decision:
+        from berth.planner.gangs.deciding import plan_tree  # only now: start-up time counts
+
         preempting = self.task.may_preempt, self.task.victims_leave_at_once
         return plan_tree(tree, self.profiles, self.cluster, self.stripe, *preempting).decision
 

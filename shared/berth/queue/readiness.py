@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from berth.api.groups import MAX_DEPTH, Group, title_of
-from berth.planner.gangs.shortfall import counted
 from berth.planner.plan import GATED, SCHEDULER_ERROR, UNSUPPORTED, WAITING
 from berth.planner.tree import Branch, Tree
 from berth.plugins.profile import Profiles
 from berth.queue.forest import Forest, Traits
 from berth.state.pod_info import PodInfo
+from berth.words import counted
 
 MAX_MEMBERS = 10_000
 """The most that are planned and bound as one. The journal of unsettled binds holds about three times as many."""

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from berth.errors import InputError
+from berth.words import counted
 from berth_workers.cli import terminal
 from berth_workers.cli.options import Config, Files, Format, Output
 
@@ -98,8 +99,8 @@ def _divide(files: list[Path], rounding: Rounding, sources: list[str], config: P
     for binding, division in results:
         _print_division(requests[id(binding)], division, fleet, members)
         scheduled += division.scheduled
-    clusters = terminal.counted(len(fleet.names), "cluster")
-    terminal.say(f"Scheduled {scheduled:,} of {terminal.counted(len(entries), 'binding')} over {clusters}.")
+    clusters = counted(len(fleet.names), "cluster")
+    terminal.say(f"Scheduled {scheduled:,} of {counted(len(entries), 'binding')} over {clusters}.")
 
 
 def _print_list(entries: "list[Entry]", results: "Iterable[tuple[Binding, Division]]") -> None:
@@ -124,7 +125,7 @@ def _print_division(request: "Request", division: "Division", fleet: "Fleet", me
 
     binding, clusters = request.binding, fleet.names
     spec, held, shares = binding.spec, binding.spec.held, division.shares
-    facts = [terminal.counted(spec.replicas, "replica") if spec.has_replicas else "no replicas"]
+    facts = [counted(spec.replicas, "replica") if spec.has_replicas else "no replicas"]
     if spec.placement and spec.has_replicas:
         facts.append(spec.placement.strategy)
     if division.affinity_name:

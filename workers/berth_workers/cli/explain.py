@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from berth.words import counted
 from berth_workers.cli import terminal
 from berth_workers.cli.options import Config, Files, Format, Kubeconfig, Output
 from berth_workers.cli.simulate import print_trees, print_unexpanded, some_of, unexpanded_as_json
-from berth_workers.cli.terminal import counted
 
 if TYPE_CHECKING:
     from berth.whatif.explain import Explanation

@@ -97,8 +97,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     # No command multiplies matrices, and starting a thread for each core slows NumPy's import.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Or pydantic would search every installed package for plugins, and show them each object that Berth reads.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     # Berth makes many objects and few cycles. By default, the collector would run after every 700.
-    gc.set_threshold(50_000)
+    gc.set_threshold(250_000)
     try:
         command = typer.main.get_command(_application(arguments[0] if arguments else ""))
         _name_variables(command)
@@ -108,3 +110,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.exit(2)
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
+    finally:
+        gc.freeze()  # Python collects once more as it exits.

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import typer
 
+from berth.words import counted
 from berth_workers.cli import terminal
 from berth_workers.cli.options import Config, FailOnPending, Files, Format, Kubeconfig, Output, Report
-from berth_workers.cli.terminal import counted
 
 if TYPE_CHECKING:
     from berth.api.manifests import Unexpanded

@@ -9,9 +9,9 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from berth.words import counted
 from berth_workers.cli import terminal
 from berth_workers.cli.options import Config, Files, Kubeconfig
-from berth_workers.cli.terminal import counted
 
 
 class Syntax(StrEnum):

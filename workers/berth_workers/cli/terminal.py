@@ -79,11 +79,6 @@ def _lines_of(row: Sequence[str], widths: Sequence[int], room: int) -> list[str]
     return head + [margin + each for each in rest]
 
 
-def counted(number: int, noun: str) -> str:
-    """`1 pod`, `2,000 pods`."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 @contextmanager
 def progress(title: str) -> Iterator[Progress]:
     """A bar on standard error, if that is a terminal and the work lasts. It is gone when the block ends."""

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from berth.words import counted
 from berth_workers.cli.simulate import print_by_reason, print_section
-from berth_workers.cli.terminal import counted
 
 if TYPE_CHECKING:
     from berth.whatif.capacity import Capacity

@@ -14,6 +14,7 @@ from berth.planner.gangs.search import Search
 from berth.planner.plan import UNSCHEDULABLE, WAITING
 from berth.planner.verdict import Verdict, unavailable
 from berth.state.arrays import Nodes, size_of
+from berth.words import counted
 
 OUTSIDE = "node(s) were outside the group's topology domain"
 
@@ -29,10 +30,6 @@ class Shortfall(NamedTuple):
     @property
     def message(self) -> str:
         return f"{title_of(self.group)} {self.why}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
 
 
 def rejection_text(verdict: Verdict, nodes: Nodes) -> str:
