@@ -2,13 +2,11 @@
 
 import json
 import random
-import resource
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
+from tests.benchmarks.cost import cost_of
 from tests.support.builders import listing, node
 
 CLUSTERS = 100
@@ -93,16 +91,13 @@ def measure(bindings, clusters, nodes=0):
         write_input(source, bindings, clusters)
         command = [sys.executable, "-m", "berth_workers", "divide", "-f", str(source), "-o", "json"]
         command += write_members(folder, clusters, nodes)
-        before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
-        printed = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
-        elapsed, after = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
-    cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-    scheduled = printed.count(b'"Success"')
+        seconds, mib = cost_of(*command, output=Path(folder, "answer"))
+        scheduled = Path(folder, "answer").read_bytes().count(b'"Success"')
     print(
-        f"{bindings:>9,} bindings, {clusters} clusters: {elapsed:6.2f} s ({cpu:.2f} s of CPU), "
-        f"{bindings / elapsed:,.0f} a second, {after.ru_maxrss / 1024:,.0f} MiB, {scheduled:,} scheduled"
+        f"{bindings:>9,} bindings, {clusters} clusters: {seconds:6.2f} s of CPU, "
+        f"{bindings / seconds:,.0f} a second, {mib:,.0f} MiB, {scheduled:,} scheduled"
     )
-    return elapsed
+    return seconds
 
 
 def main(small: bool) -> None:

@@ -1,38 +1,19 @@
 """Reading files: plain and real-size pods, as JSON and YAML, and the start-up of a small `simulate`."""
 
-import os
-import subprocess
 import sys
 import tempfile
 import uuid
 from pathlib import Path
 
-import orjson
-import yaml
-
 from tests.benchmarks import workloads
 from tests.benchmarks.bench_real_pods import _dress
+from tests.benchmarks.cost import as_json, as_yaml, cost_of
 from tests.benchmarks.report import against, table
-from tests.support.builders import listing, node, pod, thing
+from tests.support.builders import node, pod, thing
 from tests.support.processes import BERTH
 
 _LOAD = "import sys, os; from berth_workers.cli.loading import load; load(sys.argv[1:], None); os._exit(0)"
 _STARTS = 9
-
-
-def _cost(*argv):
-    """CPU seconds and peak MiB of one process."""
-    # Through a shell, so that the peak does not start at this process's own size.
-    script = '"$@" > /dev/null; exit $?'
-    report = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True)\n"
-    report += (
-        "used = resource.getrusage(resource.RUSAGE_CHILDREN); print(used.ru_utime + used.ru_stime, used.ru_maxrss)"
-    )
-    command = [sys.executable, "-c", report, "sh", "-c", script, "sh", *map(str, argv)]
-    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
-    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package is compiled.
-    seconds, kibibytes = subprocess.run(command, check=True, stdout=subprocess.PIPE, env=environment).stdout.split()
-    return float(seconds), int(kibibytes) / 1024
 
 
 def _dumped(nodes):
@@ -45,24 +26,15 @@ def _dumped(nodes):
     return [*(node(f"n{n}") for n in range(nodes)), *pods]
 
 
-def _as_json(objects):
-    return orjson.dumps(listing(objects))
-
-
-def _as_yaml(objects):
-    items = (yaml.dump([orjson.loads(orjson.dumps(each))], Dumper=yaml.CSafeDumper) for each in objects)
-    return f"apiVersion: v1\nitems:\n{''.join(items)}kind: List\n".encode()
-
-
 def _cases(scale):
     plain = workloads.build("mixed", 50 * scale, 100 * scale).objects
-    yield "plain pods, JSON", plain, _as_json
-    yield "plain pods, YAML", plain[:: 10 if scale > 100 else 1], _as_yaml
-    yield "real-size pods, JSON", _dumped(5 * scale), _as_json
-    yield "real-size pods, YAML", _dumped(scale // 2), _as_yaml
+    yield "plain pods, JSON", plain, as_json
+    yield "plain pods, YAML", plain[:: 10 if scale > 100 else 1], as_yaml
+    yield "real-size pods, JSON", _dumped(5 * scale), as_json
+    yield "real-size pods, YAML", _dumped(scale // 2), as_yaml
     template = {"metadata": {"labels": {"app": "web"}}, "spec": pod("web", "1")["spec"]}
     spec = {"replicas": 100 * scale, "template": template}
-    yield f"a Deployment of {100 * scale:,}", [thing("apps/v1", "Deployment", "web", spec=spec)], _as_json
+    yield f"a Deployment of {100 * scale:,}", [thing("apps/v1", "Deployment", "web", spec=spec)], as_json
 
 
 def main(small):
@@ -70,12 +42,12 @@ def main(small):
         file, rows = Path(folder, "cluster"), []
         for title, objects, write in _cases(60 if small else 1000):
             size = file.write_bytes(write(objects))
-            rows.append([title, len(objects), size / 2**20, *_cost(sys.executable, "-c", _LOAD, file)])
+            rows.append([title, len(objects), size / 2**20, *cost_of(sys.executable, "-c", _LOAD, file)])
         table(["input", "objects", "MiB", "CPU seconds", "peak MiB"], rows)
 
         imports = "import numpy, pydantic; pydantic.BaseModel"
-        baseline = min(_cost(sys.executable, "-c", imports)[0] for _ in range(_STARTS))
-        for title, write in (("JSON", _as_json), ("YAML", _as_yaml)):
+        baseline = min(cost_of(sys.executable, "-c", imports)[0] for _ in range(_STARTS))
+        for title, write in (("JSON", as_json), ("YAML", as_yaml)):
             file.write_bytes(write([node("n1"), node("n2"), *(pod(f"web-{n}", "1") for n in range(5))]))
-            ours = min(_cost(BERTH, "simulate", "-f", file, "-o", "json")[0] for _ in range(_STARTS))
+            ours = min(cost_of(BERTH, "simulate", "-f", file, "-o", "json")[0] for _ in range(_STARTS))
             against(f"a small simulate from {title}, in times importing NumPy and pydantic", ours / baseline, at_most=2)

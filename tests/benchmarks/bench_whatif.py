@@ -7,10 +7,8 @@ import tempfile
 import time
 from pathlib import Path
 
-import orjson
-
 from berth import ClusterSnapshot
-from tests.benchmarks.bench_reading import _cost
+from tests.benchmarks.cost import as_json, cost_of
 from tests.benchmarks.report import against, table
 from tests.benchmarks.workloads import build
 from tests.support.builders import (
@@ -18,7 +16,6 @@ from tests.support.builders import (
     HOST,
     ZONE,
     apart,
-    listing,
     node,
     owned_by,
     pinned_to,
@@ -35,7 +32,7 @@ from tests.support.processes import BERTH
 _PODS_PER_NODE = 30
 _LOAD = """
 import gc, os, sys
-gc.set_threshold(50_000)
+gc.set_threshold(250_000)
 from berth.whatif.sandbox import Sandbox
 from berth_workers.cli.loading import load
 Sandbox.as_given(*load(sys.argv[1:], None)[:2])
@@ -77,7 +74,7 @@ def _application(name, homes, rng):
 def running_cluster(nodes, seed=1):
     """A third full, as a cluster is that could lose many nodes. A tenth of them have GPUs, partly used."""
     rng = random.Random(seed)
-    machines = build("basic", nodes, 0, seed).nodes
+    machines = build("basic", max(nodes, 200), 0, seed).nodes[:nodes]
     objects, seats = list(machines), []
     for machine in machines:
         name = machine["metadata"]["name"]
@@ -109,7 +106,7 @@ def backlog(nodes):
 
 def _commands(folder, nodes):
     def saved(name, objects):
-        (folder / name).write_bytes(orjson.dumps(listing(objects)))
+        (folder / name).write_bytes(as_json(objects))
         return folder / name
 
     web = {"app": "new"}
@@ -140,10 +137,10 @@ def _measure(nodes):
     """By command, CPU seconds and peak MiB."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        (cluster := folder / "cluster.json").write_bytes(orjson.dumps(listing(running_cluster(nodes))))
-        costs = {"loading": _cost(sys.executable, "-c", _LOAD, cluster)}
+        (cluster := folder / "cluster.json").write_bytes(as_json(running_cluster(nodes)))
+        costs = {"loading": cost_of(sys.executable, "-c", _LOAD, cluster)}
         for title, arguments in _commands(folder, nodes):
-            costs[title] = _cost(BERTH, *arguments, "-f", cluster, "-o", "json")
+            costs[title] = cost_of(BERTH, *arguments, "-f", cluster, "-o", "json")
         return costs
 
 
