@@ -7,8 +7,7 @@ from tests.benchmarks.traffic import name_of
 from tests.support.builders import owned_by, pinned_to
 
 
-def main(small):
-    nodes, daemon_sets = (200, 2) if small else (2000, 10)
+def backlog(nodes, daemon_sets):
     workload = workloads.build("basic", nodes, pods=0)
     workload.pending = [
         workloads.pod(
@@ -23,7 +22,11 @@ def main(small):
         for index in range(daemon_sets)
         for name in map(name_of, workload.nodes)
     ]
-    results = race(workload)
+    return workload
+
+
+def main(small):
+    results = race(backlog(200, 2) if small else backlog(2000, 10))
     show("DaemonSets", results)
     print("kube-scheduler judges one node for such a pod, so the ceiling may be less than this target:")
     judge_rate(results, *TARGETS["basic"])
