@@ -1,4 +1,4 @@
-"""Shapes: the part of a pod's spec that its replicas share, parsed and compiled once."""
+"""Shapes and their rules: the part of a pod's spec that its replicas share, parsed and compiled once."""
 
 import sys
 from functools import cached_property

@@ -1,5 +1,6 @@
 """`ClusterSnapshot`: a cluster in memory to schedule pods on, fork and revert, for autoscalers and other tools."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from os import PathLike
@@ -21,6 +22,7 @@ from berth.state.arrays import one, slots_of
 from berth.state.cluster import Cluster
 from berth.state.pod_info import PodInfo
 from berth.state.records import Deleted, to_record
+from berth.state.shape import Shape
 from berth.whatif.errors import (
     FailingPredicateError,
     NoNodesPassingPredicatesFoundError,
@@ -87,6 +89,8 @@ class ClusterSnapshot:
     """
 
     def __init__(self, objects: Iterable[Object] = (), *, config: Configuration | None = None) -> None:
+        # A shape goes with its last pod. Without these, a pod that is only tried would be compiled for every try.
+        self._recent_shapes: deque[Shape] = deque(maxlen=1000)
         if isinstance(config, Mapping):
             self._profiles = profiles_from(config)
         else:
@@ -245,7 +249,9 @@ class ClusterSnapshot:
         return found[0]
 
     def _pod(self, pod: PodLike) -> PodInfo:
-        return pod if isinstance(pod, PodInfo) else PodInfo.of(self._parsed(pod, Pod), self._profiles.annotations)
+        info = pod if isinstance(pod, PodInfo) else PodInfo.of(self._parsed(pod, Pod), self._profiles.annotations)
+        self._recent_shapes.append(info.shape)
+        return info
 
     def _new_pod(self, pod: PodLike) -> PodInfo:
         info = self._pod(pod)

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
 from berth.api.kinds import KINDS
@@ -33,6 +34,7 @@ class _Reading(NamedTuple):
     is_workload: bool = False
 
 
+@cache
 def _readings() -> dict[str, list[_Reading]]:
     workloads = dict.fromkeys(("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet"), "apps")
     workloads |= {"ReplicationController": "", "Job": "batch", "CronJob": "batch"}
