@@ -82,8 +82,9 @@ class KubeClient:
         """One attempt. A PATCH is a JSON merge patch unless `media` says otherwise."""
         media = media or (MERGE_PATCH if method == "PATCH" else JSON)
         try:
-            async with asyncio.timeout(timeout), await self._open(method, path, body, query, media, accept) as reply:
-                return await reply.read()
+            async with asyncio.timeout(timeout):
+                reply = await self._open(method, path, body, query, media, accept)
+                return await reply.read()  # It frees the connection, or closes it on any error.
         except _NETWORK_ERRORS as error:
             raise self._unreachable(error) from None
 
