@@ -2,7 +2,7 @@
 
 from tests.benchmarks.race import BERTH, CEILING, CONTENDERS, KUBE_SCHEDULER, race, show
 from tests.benchmarks.report import against
-from tests.benchmarks.traffic import EVENTS, for_each, name_of
+from tests.benchmarks.traffic import for_each, name_of
 from tests.benchmarks.workloads import Workload, pod
 from tests.support.builders import node, priority_class
 
@@ -37,9 +37,7 @@ async def _preempt_blindly(traffic, workload):
     async def report(pair):
         urgent, victim = pair
         for about, reason in [(urgent, "FailedScheduling"), (victim, "Preempted"), (urgent, "Scheduled")]:
-            subject = {"kind": "Pod", "namespace": "default", "name": name_of(about)}
-            metadata = {"name": f"{name_of(about)}.{reason.lower()}"}
-            await traffic.call("POST", EVENTS, {"metadata": metadata, "involvedObject": subject, "reason": reason})
+            await traffic.announce(about, reason)
 
     await for_each(pairs, preempt)
     await for_each(pairs, report)

@@ -1,6 +1,7 @@
 """The wait from creation to bind, while `mixed` pods arrive at a steady rate and earlier ones finish."""
 
 import asyncio
+import itertools
 import statistics
 import time
 from typing import NamedTuple
@@ -9,7 +10,7 @@ import uvloop
 
 from tests.benchmarks import workloads
 from tests.benchmarks.bench_races import kube_scheduler_rate, workload
-from tests.benchmarks.race import BERTH, KUBE_SCHEDULER, PATIENCE, launched, standing
+from tests.benchmarks.race import BERTH, CEILING, KUBE_SCHEDULER, PATIENCE, launched, standing
 from tests.benchmarks.report import against, table
 from tests.benchmarks.traffic import PODS, Traffic, name_of, paced
 
@@ -23,23 +24,27 @@ class Waits(NamedTuple):
     median_ms: float
     p99_ms: float
     behind_s: float
-    """From the last arrival to the last bind."""
+    """From when the last pod was due to the last bind."""
+    own_lag_s: float
+    """The part of that after the API server had accepted the last pod."""
 
 
 def main(small):
     top, cluster_load = kube_scheduler_rate(small), workload("mixed", small)
     runs = {}
     with standing(cluster_load) as cluster:
-        for contender, load in [(KUBE_SCHEDULER, 0.5), (BERTH, 0.5), (BERTH, 2)]:
+        for contender, load in [(KUBE_SCHEDULER, 0.5), (BERTH, 0.5), (CEILING, 2), (BERTH, 2)]:
             nodes, rate = len(cluster_load.nodes), load * top
             pods = sorted(workloads.build("mixed", nodes, min(int(rate * _SECONDS), 2 * nodes)).pending, key=name_of)
             cluster.wipe()
             with launched(contender, cluster):
-                cluster.create(workloads.pod("first"))  # start-up is the races' matter
-                cluster.wait_until(lambda: cluster.scheduled_condition("first"), "the first bind", PATIENCE)
-                runs[contender, load] = uvloop.run(_measure(cluster, pods, rate))
+                if contender != CEILING:  # start-up is the races' matter
+                    cluster.create(workloads.pod("first"))
+                    cluster.wait_until(lambda: cluster.scheduled_condition("first"), "the first bind", PATIENCE)
+                homes = itertools.cycle(map(name_of, cluster_load.nodes)) if contender == CEILING else None
+                runs[contender, load] = uvloop.run(_measure(cluster, pods, rate, homes))
     header = ["scheduler", "times kube-scheduler's top rate", "arrivals/s", "median, ms", "p99, ms", "behind, s"]
-    table(header, [[*run, *waits] for run, waits in runs.items()])
+    table([*header, "after the last creation, s"], [[*run, *waits] for run, waits in runs.items()])
     ours, theirs = runs[BERTH, 0.5], runs[KUBE_SCHEDULER, 0.5]
     against("times kube-scheduler's median", ours.median_ms / theirs.median_ms, at_most=2)
     against("times kube-scheduler's 99th percentile", ours.p99_ms / theirs.p99_ms, at_most=1)
@@ -47,13 +52,17 @@ def main(small):
     against("seconds behind, at twice kube-scheduler's top rate", runs[BERTH, 2].behind_s, at_most=1)
 
 
-async def _measure(cluster, pods, rate):
+async def _measure(cluster, pods, rate, homes=None):
+    """With `homes`, this client is the ceiling: it binds each pod blindly as it is made, and writes its event."""
     by_name, sent, created, bound = {name_of(pod): pod for pod in pods}, {}, [], {}
 
     async def create(pod):
         sent[name_of(pod)] = time.monotonic()
         await traffic.call("POST", PODS, pod)
         created.append(time.monotonic())
+        if homes:
+            await traffic.bind(pod, next(homes))
+            await traffic.announce(pod, "Scheduled")
 
     async def arrive():
         async for pod in paced(pods, rate):
@@ -75,4 +84,5 @@ async def _measure(cluster, pods, rate):
                     tasks.create_task(finish(by_name[name]))
     percentiles = statistics.quantiles([1000 * (bound[name] - sent[name]) for name in bound], n=100, method="inclusive")
     arrivals = len(pods) / (created[-1] - min(sent.values()))
-    return Waits(arrivals, percentiles[49], percentiles[98], max(bound.values()) - max(sent.values()))
+    last = max(bound.values())
+    return Waits(arrivals, percentiles[49], percentiles[98], last - max(sent.values()), last - created[-1])

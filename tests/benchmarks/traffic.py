@@ -66,6 +66,11 @@ class Traffic:
         binding = {"metadata": {"name": name_of(pod)}, "target": {"name": node}}
         await self.call("POST", f"{PODS}/{name_of(pod)}/binding", binding)
 
+    async def announce(self, pod, reason):
+        subject = {"kind": "Pod", "namespace": "default", "name": name_of(pod)}
+        metadata = {"name": f"{name_of(pod)}.{reason.lower()}"}
+        await self.call("POST", EVENTS, {"metadata": metadata, "involvedObject": subject, "reason": reason})
+
     async def set_status(self, pod, status):
         await self.call("PATCH", f"{PODS}/{name_of(pod)}/status", {"status": status})
 
