@@ -1,8 +1,11 @@
 """From the eviction to the bind."""
 
+import pytest
+
 from berth.owner.messages import Failure
 from tests.owner.rig import Rig, told
 from tests.support.builders import node, pod
+from tests.support.gangs import gang, running_gang
 
 
 def full_node(name="n"):
@@ -95,6 +98,45 @@ def test_evictions_keep_to_their_cap():
     rig = Rig(*full_node("a"), *full_node("b"), *urgent, max_evictions_per_minute=1, order_timeout=1000)
     orders = rig.run()
     assert [each.kind for each in orders].count("Evict") == 1
-    assert "cap on evictions" in orders[-1].message
+    assert orders[-1].message.endswith("held back by the cap on evictions per minute.")
     assert "Evict" not in [each.kind for each in rig.run(after=59)]
     assert [each.kind for each in rig.run(after=11)].count("Evict") == 1
+
+
+NEEDS_TWO = {
+    "a pod": [node("n"), pod("v0", 2, node="n"), pod("v1", 2, node="n"), pod("p", 4, priority=5)],
+    "a gang": [*full_node("a"), *full_node("b"), *gang("g", 2, 4, priority=5)],
+    "a victim that goes whole": [
+        node("a"),
+        node("b"),
+        *running_gang("g", "ab", 4, whole=True),
+        pod("p", 4, priority=5),
+    ],
+}
+
+
+@pytest.mark.parametrize("cap", [0, 1])
+@pytest.mark.parametrize("case", NEEDS_TWO)
+def test_a_preemption_larger_than_the_whole_cap_says_that_waiting_will_not_help(case, cap):
+    rig = Rig(*NEEDS_TWO[case], max_evictions_per_minute=cap)
+    orders = rig.run()
+    assert {(each.kind, each.nominated) for each in orders} == {("Report", "")}
+    for report in orders:
+        assert report.message.endswith(
+            "held back by the cap on evictions per minute. "
+            f"It needs 2 evictions and the cap is {cap}, so it can never go ahead until the cap is raised."
+        )
+    rig.carry_out(orders)
+    assert not {"Evict", "Report"} & {each.kind for each in rig.run(after=61)}
+
+
+@pytest.mark.parametrize("case", NEEDS_TWO)
+def test_a_preemption_as_large_as_the_cap_goes_ahead(case):
+    assert [each.kind for each in Rig(*NEEDS_TWO[case], max_evictions_per_minute=2).run()].count("Evict") == 2
+
+
+def test_a_preemption_larger_than_the_cap_goes_ahead_once_it_needs_fewer_victims():
+    rig = Rig(*NEEDS_TWO["a pod"], max_evictions_per_minute=1)
+    rig.carry_out(rig.run())
+    rig.delete("Pod", "default/v0")
+    assert told(rig.run(after=11)) == ["Evict v1 n", "Report p n"]

@@ -18,8 +18,18 @@ from berth.planner.tree import Tree
 from berth.planner.verdict import fits_on
 from berth.queue.entry import Pool
 from berth.state.pod_info import PodInfo
+from berth.words import counted
 
 _OVER_THE_CAP = "held back by the cap on evictions per minute."
+
+
+def _held_back(evictions: int, cap: int | None) -> str:
+    if cap is None or evictions <= cap:
+        return _OVER_THE_CAP
+    return (
+        f"{_OVER_THE_CAP} It needs {counted(evictions, 'eviction')} and the cap is {cap:,}, "
+        "so it can never go ahead until the cap is raised."
+    )
 
 
 def _rooms(decision: Decision) -> list[Placement]:
@@ -77,12 +87,17 @@ class Committer:
         elif (decision := self._rechecked(proposal, unit, pods, flight.changes)) is None:
             ledger.stats.lost_races += 1
             dispatch.plan_again(unit, lost=True)
-        elif not self._evictions.allows(sum(not ledger.cluster.pods[key].terminating for key in decision.victims)):
-            self._postpone(decision, unit, pods)
+        elif not self._evictions.allows(evictions := self._evictions_for(decision)):
+            self._postpone(decision, unit, pods, evictions)
         else:
             self._accept(decision, unit, pods)
             return decision
         return None
+
+    def _evictions_for(self, decision: Decision) -> int:
+        """Victims that are leaving already do not count against the cap."""
+        victims = decision.victims
+        return sum(not self._ledger.cluster.pods[key].terminating for key in victims) if victims else 0
 
     def _mark_as_changed(self, unit: Unit, dropped: Decision, changes: Changes) -> None:
         """The rest of the plan saw this proposal carried out, so what lies on its nodes has to be checked again."""
@@ -177,8 +192,9 @@ class Committer:
             ledger.queue.park(unit.key, {name for each in decision.refusals for name in each.plugins}, ledger.now)
         self._dispatch.finished_with(unit)
 
-    def _postpone(self, decision: Decision, unit: Unit, pods: dict[str, PodInfo]) -> None:
-        refusals = tuple(each._replace(preemption=_OVER_THE_CAP, nominated="") for each in decision.refusals)
+    def _postpone(self, decision: Decision, unit: Unit, pods: dict[str, PodInfo], evictions: int) -> None:
+        why = _held_back(evictions, self._ledger.settings.max_evictions_per_minute)
+        refusals = tuple(each._replace(preemption=why, nominated="") for each in decision.refusals)
         postponed = Decision(unit.key, refusals=refusals)
         for record in effects(postponed, pods, self._ledger.cluster, leave_at_once=False):
             self._ledger.write(record)
