@@ -267,6 +267,29 @@ def test_a_tree_is_tried_again_when_the_node_that_pins_its_domain_is_removed_or_
     assert names("Bind", rig.run(after=11)) == ["waiting"]
 
 
+@pytest.mark.parametrize("restarted", [False, True])
+def test_members_pin_their_parents_domain_only_while_their_own_group_exists(restarted):
+    """Only the group names the parent, so an owner that starts without it cannot know more. Both must agree."""
+    racks = [node(name, cpu, labels={RACK: name}) for name, cpu in (("old", 1), ("new", 2))]
+    child, running = running_gang("g", ["old"], parent="top")
+    others = [*racks, composite("top", 1, key=RACK), running, *gang("sibling", 1, parent="top")]
+    rig = Rig(*others, child)
+    assert names("Bind", rig.run()) == []
+    if restarted:
+        rig = Rig(*others)
+    else:
+        rig.delete("Group", GROUP)
+    rig.carry_out(orders := rig.run(after=11))
+    assert told(only("Bind", orders)) == ["Bind sibling-0 new"]
+
+    rig.put(child, member("late", "sibling"))
+    rig.carry_out(orders := rig.run(after=11))
+    assert names("Bind", orders) == names("Evict", orders) == []
+    assert [each.reason for each in only("Report", orders)] == ["Unschedulable"]
+    rig.delete("Pod", "default/g-0")
+    assert told(only("Bind", rig.run(after=11))) == ["Bind late new"]
+
+
 def test_a_child_that_its_parent_can_do_without_is_not_left_half_bound_either():
     rig = Rig(*nodes(3), composite("top", 1), *gang("a", 1, parent="top", **JOB), *gang("g", 2, parent="top", **JOB))
     binds = {bind.pod.key: bind for bind in only("Bind", rig.run())}
