@@ -230,6 +230,16 @@ def test_a_first_placement_that_stays_half_bound_is_undone():
     assert len(only("Bind", rig.run(after=2))) == 3
 
 
+def test_an_undoing_that_overdraws_the_cap_on_evictions_holds_back_no_pod_that_evicts_nobody():
+    rig = Rig(*nodes(3), *gang("g", 3, **JOB), max_evictions_per_minute=1)
+    *landed, denied = only("Bind", rig.run())
+    rig.carry_out(landed)
+    refuse(rig, denied)
+    assert len(only("Evict", rig.run(after=121))) == 2
+    rig.put(node("roomy", 2), pod("lone", 2))
+    assert "lone" in names("Bind", rig.run())
+
+
 def test_an_undoing_whose_eviction_is_refused_is_tried_again():
     rig, _ = half_bound(**JOB)
     refused, carried_out = only("Evict", keep_refusing(rig, 130))

@@ -29,11 +29,11 @@ class Evictions:
         return len(self._open)
 
     def allows(self, count: int) -> bool:
-        """Whether this many more stay within the cap on evictions per minute."""
+        """Whether this many more stay within the cap per minute. Zero always do: undoing a gang can overdraw it."""
         cap = self._ledger.settings.max_evictions_per_minute
         while self.last_minute and self.last_minute[0] <= self._ledger.now - 60:
             self.last_minute.popleft()
-        return cap is None or len(self.last_minute) + count <= cap
+        return cap is None or not count or len(self.last_minute) + count <= cap
 
     def start(self, victim: PodInfo, preemptor: PodInfo | None, message: str = "") -> None:
         """The caller writes the eviction's effects to the log."""
