@@ -129,7 +129,7 @@ def _incomplete(branch: Branch, members: Mapping[str, Counter[str]]) -> Iterator
     while lacking.group.composite and len(lacking.children) >= lacking.group.minimum:
         lacking = next(child for child in lacking.children if not child.is_met(members))
     group = lacking.group
-    wanted = counted(group.minimum, "child group" if group.composite else "member")
+    wanted = counted(group.minimum, "child group" if group.composite else "member", commas=False)
     if roles := ", ".join(f"{count} of role {role}" for role, count in group.role_minimums.items()):
         wanted += f" ({roles})"
     yield branch, Hold(group.key, WAITING, f"waiting for {group.title} to have {wanted}")

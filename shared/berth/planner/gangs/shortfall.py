@@ -95,7 +95,7 @@ def _in_children(board: Board, part: Part, nodes: Nodes) -> Shortfall | None:
         return None
     group = part.branch.group
     have = group.minimum - part.lacks + met
-    whole = f"{group.title} needs {counted(group.minimum, 'group')}, and has room for {have}."
+    whole = f"{group.title} needs {counted(group.minimum, 'group', commas=False)}, and has room for {have}."
     return first._replace(why=f"{first.why} {whole}")
 
 
@@ -134,4 +134,4 @@ def _short_by(group: Group, short: int, roles_short: dict[str, int]) -> str:
     roles = ", ".join(f"{count} of role {role}" for role, count in roles_short.items())
     where = f" in one {group.topology_key}" if group.topology_key else ""
     room = f"it needs {group.minimum}{where}, and has room for {group.minimum - short}"
-    return f"is {counted(short, 'member')} short{f' ({roles})' if roles else ''}: {room}"
+    return f"is {counted(short, 'member', commas=False)} short{f' ({roles})' if roles else ''}: {room}"
