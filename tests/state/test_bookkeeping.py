@@ -1,5 +1,6 @@
 """Whatever is kept current in place must equal a recount, and a fork must leave no trace."""
 
+import copy
 import random
 from dataclasses import replace
 
@@ -7,10 +8,11 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from berth.planner.placing import total_scores
+from berth.planner.placing import find_place, total_scores
 from berth.planner.preemption import Preemption
 from berth.planner.verdict import Verdict
 from berth.plugins.config import default_profiles
+from berth.plugins.node_resources_fit import NodeResourcesFit
 from berth.state import counts, usage
 from berth.state.cluster import Cluster
 from berth.state.records import Deleted
@@ -146,3 +148,21 @@ def test_requests_whose_sum_passes_64_bits_fill_their_node_and_can_be_taken_back
             cluster.apply(replace(huge, key=f"default/huge-{index}"))
         assert cluster.usage["memory"].free[0] < -(2**61)
     assert cluster.usage["memory"].free[0] == 2**30
+
+
+def test_a_deep_copy_counts_apart_from_its_original():
+    cluster = Cluster(records(node("n", 4)))
+    copied = copy.deepcopy(cluster)
+    copied.apply(*records(pod("p", 1, node="n")))
+    assert (cluster.usage["cpu"].free[0], copied.usage["cpu"].free[0]) == (4000, 3000)
+
+
+def test_a_score_that_replaces_a_resource_scorers_is_asked_for_every_pod():
+    class ByWish(NodeResourcesFit):
+        def score(self, pod, cluster, nodes, feasible):
+            return cluster.nodes.rate(cluster.nodes.label(ZONE), lambda zone: 100 * (zone == pod.labels["wish"]))[nodes]
+
+    profile = replace(PROFILE, scorers=((ByWish(ByWish.Args()), 1),))
+    cluster = Cluster(records(*(node(f"{zone}{i}", zone=zone) for zone in "ab" for i in range(150))))
+    pods = records(*(pod(f"p{i}", 1, labels={"wish": zone}) for i, zone in enumerate("aabb")))
+    assert [find_place(each, profile, cluster).node[0] for each in pods] == list("aabb")

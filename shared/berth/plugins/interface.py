@@ -93,6 +93,10 @@ class Plugin:
     scores_by_load: ClassVar[bool] = False
     """Whether its score depends on nothing but the pod's requests, the node's resources and the requests on it."""
 
+    def __init_subclass__(cls) -> None:
+        if "score" in vars(cls):  # The promise was made for the score that this one replaces.
+            cls.scores_by_load = vars(cls).get("scores_by_load", False)
+
     def __init__(self, args: Model) -> None:
         pass
 

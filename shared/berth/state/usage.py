@@ -44,8 +44,18 @@ class ResourceColumns:
         self.allocatable, self.requested = widened(self.allocatable, capacity), widened(self.requested, capacity)
         self.free, self.load = widened(self.free, capacity), widened(self.load, capacity)
         self._sums += [0] * (capacity - len(self._sums))
+        self._view()
+
+    def _view(self) -> None:
         # One entry is read or written several times faster through these than through the arrays.
         self._cells: list[Any] = [each.data for each in (self.allocatable, self.requested, self.free, self.load)]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_cells": []}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._view()
 
     def offer(self, slot: int, amount: int) -> None:
         self.allocatable[slot] = amount
