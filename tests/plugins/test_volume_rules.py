@@ -115,6 +115,13 @@ def test_only_the_user_of_a_claim_for_one_pod_is_preempted():
     assert (result.preempted, result.placements) == (["default/user"], {"default/urgent": "b"})
 
 
+@pytest.mark.parametrize(("second_home", "victims"), [("b", ["default/one", "default/two"]), ("a", [])])
+def test_two_users_of_a_claim_for_one_pod_are_preempted_together_or_not_at_all(second_home, victims):
+    objects = [*NODES, *bound("c", ["ReadWriteOncePod"]), on("one", "c", node="b"), on("two", "c", node=second_home)]
+    assert simulated(*objects, on("urgent", "c", priority=9)).preempted == victims
+    assert " is unavailable due to PersistentVolumeClaim" in explained(*objects, on("late", "c")).nearest_miss
+
+
 def test_a_nominees_disk_counts_against_the_limit():
     nominee = on("nominee", "c1", priority=9, status={"nominatedNodeName": "a"})
     objects = [*NODES, csi_node("a", {DRIVER: 1}), *bound("c1"), *bound("c2"), nominee]

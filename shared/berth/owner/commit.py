@@ -27,7 +27,7 @@ def _held_back(evictions: int, cap: int | None) -> str:
     if cap is None or evictions <= cap:
         return _OVER_THE_CAP
     return (
-        f"{_OVER_THE_CAP} It needs {counted(evictions, 'eviction')} and the cap is {cap:,}, "
+        f"{_OVER_THE_CAP} It needs {counted(evictions, 'eviction', commas=False)} and the cap is {cap}, "
         "so it can never go ahead until the cap is raised."
     )
 

@@ -23,6 +23,8 @@ from berth.state.pod_info import PodInfo
 from berth.state.records import Record
 from berth.whatif.explain_tree import TreeExplanation, explain_tree
 
+_IN_THE_SINGULAR = {"were": "was", "exceed": "exceeds", "unavailable": "is unavailable"}
+
 
 @dataclass
 class Explanation:
@@ -156,7 +158,8 @@ def _amount_of(resource: str, amount: int) -> str:
 def _about_one_node(reason: str) -> str:
     if not reason.startswith("node(s) "):
         return f"is rejected: {reason}"
-    return reason.removeprefix("node(s) ").replace("were ", "was ", 1)
+    first, _, rest = reason.removeprefix("node(s) ").partition(" ")
+    return f"{_IN_THE_SINGULAR.get(first, first)} {rest}"
 
 
 def is_pending(record: Record) -> bool:
