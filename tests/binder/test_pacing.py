@@ -5,6 +5,7 @@ import asyncio
 from berth.owner.messages import Bind, Report
 from berth_workers.binder import binder as binder_module
 from berth_workers.binder.window import Window
+from berth_workers.kube.client import MOST_CONNECTIONS
 from tests.binder.helpers import binding, events, ref, settle
 from tests.kube.helpers import Wire, account, until
 from tests.support.builders import pod, thing
@@ -124,7 +125,7 @@ def test_a_server_that_answers_429_gets_fewer_requests_at_once_and_every_bind(cl
         return binder
 
     binder = asyncio.run(main())
-    assert binder.urgent.window.size < 64 and binder.failures == []
+    assert binder.urgent.window.size < MOST_CONNECTIONS // 2 and binder.failures == []
     assert len(events(cluster)) == 150
 
 

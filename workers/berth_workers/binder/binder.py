@@ -13,7 +13,7 @@ from berth_workers.binder.events import Event
 from berth_workers.binder.lane import Lane
 from berth_workers.binder.patches import Patcher, covers
 from berth_workers.binder.window import Window
-from berth_workers.kube.client import KubeClient
+from berth_workers.kube.client import MOST_CONNECTIONS, KubeClient
 from berth_workers.kube.errors import ApiError, KubeError
 from berth_workers.telemetry import metrics
 
@@ -39,8 +39,8 @@ class Binder:
         self.on_failure: Callable[[Failure], None] = lambda failure: None
         self._kube, self._patcher, self._most_queued = kube, Patcher(kube, kinds), most_queued
         shared = (self._send, self._give_up, self._allowance, self._start_senders)
-        # The server and etcd batch what is on its way, so a bind costs them a sixth less at 128 at once than at 24.
-        self.urgent = Lane("urgent", Window(128), *shared)
+        # The server and etcd batch what is on its way, so the more binds go at once, the less each costs them.
+        self.urgent = Lane("urgent", Window(MOST_CONNECTIONS), *shared)
         self.status = Lane("status", Window(32), *shared)
         self.events = Lane("events", Window(64), *shared)
         self._lanes = (self.urgent, self.status, self.events)

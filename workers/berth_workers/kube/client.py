@@ -26,6 +26,8 @@ STRATEGIC_PATCH = "application/strategic-merge-patch+json"
 METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
 
 TIMEOUT = 10.0
+MOST_CONNECTIONS = 192
+"""Under the 200 writes that a server without priority and fairness admits, and the 256 files that macOS allows."""
 _LONGEST_WAIT = 30.0
 _LULL = 0.25
 _NO_TIMEOUT = aiohttp.ClientTimeout(total=None)
@@ -44,7 +46,7 @@ async def connect(kubeconfig: Path | str | None, context: str | None = None) -> 
     load = partial(load_credentials, kubeconfig, context)
     credentials = await load()
     async with aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=60),
+        connector=aiohttp.TCPConnector(limit=MOST_CONNECTIONS, keepalive_timeout=60),
         cookie_jar=aiohttp.DummyCookieJar(),
         timeout=_NO_TIMEOUT,
         read_bufsize=2**20,
