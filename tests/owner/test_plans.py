@@ -1,10 +1,14 @@
 """Plans are proposals: how they are sent, rechecked, lost and repeated."""
 
+import pytest
+
+from berth.owner.core import Owner
+from berth.owner.settings import OwnerSettings
 from berth.planner.batch import plan_batch
 from berth.planner.plan import SCHEDULER_ERROR
 from berth.plugins.config import default_profiles
 from tests.owner.rig import Rig, told
-from tests.support.builders import ZONE, apart, node, pod, spread, term
+from tests.support.builders import ZONE, apart, node, pod, records, spread, term
 
 WEB = {"app": "web"}
 
@@ -110,3 +114,11 @@ def test_a_batch_that_crashes_its_worker_is_split_until_one_pod_is_set_aside():
     assert "set aside" in message
     rig.now += 300
     assert work_for(5) == 1
+
+
+@pytest.mark.parametrize(("workers", "sizes"), [(1, [500]), (4, [250] * 4)])
+def test_by_default_a_lone_worker_gets_larger_batches_and_four_are_all_kept_busy(workers, sizes):
+    owner = Owner(default_profiles(), OwnerSettings(), epoch=1)
+    owner.load(records(*nodes(8), *(pod(f"p{i}") for i in range(1200))), (), 0)
+    owner.workers = workers
+    assert [len(task.units) for task in owner.advance(0).tasks] == sizes

@@ -82,7 +82,7 @@ class Settings(BaseSettings):
     shadow_reordering: Seconds = Tolerances.reordering
     shadow_patience: Seconds = Tolerances.patience
 
-    batch_size: int = Field(OwnerSettings.batch_size, ge=1)
+    batch_size: int | None = Field(OwnerSettings.batch_size, ge=1)
     max_unsettled: int = Field(OwnerSettings.max_unsettled, ge=1, le=10_000)
     task_timeout: Seconds = OwnerSettings.task_timeout
     order_timeout: Seconds = OwnerSettings.order_timeout

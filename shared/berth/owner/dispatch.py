@@ -54,7 +54,7 @@ class Dispatch:
 
     def send_round(self, workers: int, room: int) -> list[Task]:
         """Start the next round if the last is over. `room` is how many more pods may be committed."""
-        ledger, size = self._ledger, self._ledger.settings.batch_size
+        ledger, size = self._ledger, self._ledger.settings.batch_size_for(workers)
         waiting = ledger.queue.active_count
         # Under a backlog, wait for room for a whole batch: each one costs a journal write.
         if self.flights or not workers or not waiting or room < min(size, waiting, ledger.settings.max_unsettled):

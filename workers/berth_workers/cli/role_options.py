@@ -26,7 +26,9 @@ MaxEvictions = Annotated[int | None, Option(metavar="N", help="Cap evictions. De
 Shadow = Annotated[
     bool | None, Option("--shadow", help="Only judge the scheduler that is in charge. Writes nothing to the cluster.")
 ]
-BatchSize = Annotated[int | None, Option(metavar="N", help="The most pods in one task.")]
+BatchSize = Annotated[
+    int | None, Option(metavar="N", help="The most pods in one task. Default: 500, or 250 with several filter workers.")
+]
 MetricsPort = Annotated[int | None, Option(metavar="PORT", help="Serve /metrics, /healthz and /readyz.")]
 MetricsAddress = Annotated[str | None, Option(metavar="IP", help="Where that port listens. Default: 127.0.0.1.")]
 LogLevel = Annotated[str | None, Option(metavar="LEVEL", help="debug, info, warning or error.")]

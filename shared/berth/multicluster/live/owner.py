@@ -20,6 +20,7 @@ from berth.owner.settings import OwnerSettings
 from berth.plugins.profile import Profiles
 from berth.state.records import Record
 
+_BATCH_SIZE = 250
 _CONFLICT = 409
 
 
@@ -87,7 +88,7 @@ class BindingOwner:
         if self.paused:
             return []
         orders = [*self._repeats(), *self._refusal_reports()]
-        tickets = self.queue.pop(min(self._settings.batch_size, self._spare), now)
+        tickets = self.queue.pop(min(self._settings.batch_size or _BATCH_SIZE, self._spare), now)
         return orders + [order for ticket in tickets if (order := self._attempt(self._bindings[ticket.key]))]
 
     def next_wake(self) -> float | None:
