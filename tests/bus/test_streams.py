@@ -3,6 +3,7 @@ import asyncio
 import pytest
 
 from berth.owner.messages import Bind, Failure, LogEntry, PodRef
+from berth_workers.bus import connection
 from berth_workers.bus import desk as desk_module
 from berth_workers.bus import events as events_module
 from berth_workers.bus.epochs import EpochEnded
@@ -62,6 +63,17 @@ async def test_an_informer_waits_for_an_owner_that_lags(redis_server, monkeypatc
             await desk.append_log()
         await publishing
     assert received == NODES
+
+
+@on_a_loop
+async def test_a_frozen_redis_counts_as_away_and_the_write_lands_once(redis_server, monkeypatch, caplog):
+    monkeypatch.setattr(connection, "SOCKET_TIMEOUT", 0.5)
+    async with owning(redis_server.url) as (bus, desk):
+        with redis_server.paused():
+            ordering = asyncio.create_task(desk.order(binds(1)))
+            await eventually(lambda: "no answer within 0.5 s" in caplog.text)
+        await ordering
+        assert await bus.redis.xlen(bus.keys.of(desk.epoch.id).orders) == 1
 
 
 @on_a_loop

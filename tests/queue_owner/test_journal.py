@@ -32,6 +32,7 @@ async def test_a_successor_inherits_a_large_gang_and_shuts_its_predecessor_out(c
         old, new = ClusterJournal(kube, Settings()), ClusterJournal(kube, Settings())
         assert await old.take_over(above=6) == (7, [])
         await old.write(gang)
+        assert "managedFields" not in cluster.get("ConfigMap", "berth", "kube-system")["metadata"]
         assert await new.take_over(above=0) == (8, [entry[1:] for entry in gang])
         with pytest.raises(EpochEnded, match="another queue owner"):
             await old.write([ENTRY])

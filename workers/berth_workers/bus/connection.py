@@ -38,18 +38,19 @@ def address_of(settings: Settings) -> str:
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
 
-def _options(settings: Settings) -> dict[str, Any]:
+def _options(settings: Settings, timeout: float | None) -> dict[str, Any]:
     # `from_url` never retries by itself, so every repeated write is one that Berth knows about.
     password = settings.redis_password and settings.redis_password.get_secret_value()
-    return {"protocol": 2, "socket_timeout": SOCKET_TIMEOUT, "socket_connect_timeout": 3, "password": password}
+    return {"protocol": 2, "socket_timeout": timeout, "socket_connect_timeout": 3, "password": password}
 
 
 def open_sync(settings: Settings) -> redis.Redis:
-    return redis.Redis.from_url(url_of(settings), **_options(settings))
+    return redis.Redis.from_url(url_of(settings), **_options(settings, SOCKET_TIMEOUT))
 
 
 def open_async(settings: Settings) -> redis.asyncio.Redis:
-    return redis.asyncio.Redis.from_url(url_of(settings), **_options(settings))
+    """Call it through `persist`, which sets the time limit. redis-py's own starts a task for every command."""
+    return redis.asyncio.Redis.from_url(url_of(settings), **_options(settings, None))
 
 
 def wait_for_redis(settings: Settings, patience: float) -> None:
@@ -80,12 +81,20 @@ def note_success() -> None:
         log.info("Redis is back")
 
 
+async def _in_time(command: Awaitable[T]) -> T:
+    try:
+        async with asyncio.timeout(SOCKET_TIMEOUT):
+            return await command
+    except TimeoutError:
+        raise redis.TimeoutError(f"no answer within {SOCKET_TIMEOUT:g} s") from None
+
+
 async def persist(call: Callable[[], Awaitable[T]]) -> T:
     """Repeat a call until Redis answers. It must be safe to make twice."""
     while True:
         try:
             with _keeping_cancellation():
-                answer = await call()
+                answer = await _in_time(call())
         except UNAVAILABLE as error:
             note_outage(error)
             await asyncio.sleep(RETRY_AFTER)
@@ -96,7 +105,7 @@ async def persist(call: Callable[[], Awaitable[T]]) -> T:
 
 @contextmanager
 def _keeping_cancellation() -> Iterator[None]:
-    """redis-py sends with `asyncio.wait_for`, which before Python 3.12 drops a cancellation that comes as it ends."""
+    """Where the URL sets a time limit, redis-py uses `asyncio.wait_for`. Before 3.12 that can drop a cancellation."""
     task = asyncio.current_task()
     assert task is not None
     before = task.cancelling()

@@ -65,6 +65,7 @@ class EventWriter:
         self._last_sent = 0.0
         self._turn = asyncio.Lock()
         self._held: list[Record] = []
+        self._held_since = 0.0
         self._holding = asyncio.Event()
 
     async def __aenter__(self) -> Self:
@@ -98,9 +99,10 @@ class EventWriter:
         """
         records, self._held = [*self._held, *records], []
         if may_wait and len(records) <= _MOST_HELD:
-            self._held = records
+            self._held, self._held_since = records, self._held_since or time.monotonic()
             self._holding.set()
             return
+        self._held_since = 0.0
         parts = [records[start : start + RECORDS_PER_MESSAGE] for start in range(0, len(records), RECORDS_PER_MESSAGE)]
         for part in parts[:-1]:
             await self._send(records=tuple(part))
@@ -124,9 +126,11 @@ class EventWriter:
     async def _release_held(self) -> None:
         with contextlib.suppress(EpochEnded):
             while await self._holding.wait():
-                await asyncio.sleep(LONGEST_HOLD)
-                self._holding.clear()
-                if self._held:
+                if not self._held:
+                    self._holding.clear()
+                elif (left := self._held_since + LONGEST_HOLD - time.monotonic()) > 0.001:  # the timers' resolution
+                    await asyncio.sleep(left)
+                else:
                     await self.publish()
 
     async def _beat(self) -> None:

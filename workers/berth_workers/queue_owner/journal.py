@@ -129,7 +129,8 @@ class ClusterJournal(Journal):
         self.paused = self._data.get("paused") == "true"
 
     def _note(self, found: dict[str, Any]) -> None:
-        self._metadata = {name: value for name, value in found["metadata"].items() if name != "managedFields"}
+        # One empty entry clears the record of who set which field, which the server then spends no time on.
+        self._metadata = found["metadata"] | {"managedFields": [{}]}
         self._seen = time.monotonic()
 
     def _body(self) -> dict[str, Any]:
