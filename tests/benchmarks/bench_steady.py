@@ -15,6 +15,8 @@ from tests.benchmarks.report import against, table
 from tests.benchmarks.traffic import PODS, Traffic, name_of, paced
 
 _SECONDS = 20
+_ROUNDS = 3
+"""At half rate the two take turns, since both cores are then so busy that any other work doubles the waits."""
 _LIFE_SHARE = 0.25
 """A pod finishes after this share of the run, so for most of it pods leave as fast as they come."""
 
@@ -31,9 +33,9 @@ class Waits(NamedTuple):
 
 def main(small):
     top, cluster_load = kube_scheduler_rate(small), workload("mixed", small)
-    runs = {}
+    rounds = {}
     with standing(cluster_load) as cluster:
-        for contender, load in [(KUBE_SCHEDULER, 0.5), (BERTH, 0.5), (CEILING, 2), (BERTH, 2)]:
+        for contender, load in [*[(KUBE_SCHEDULER, 0.5), (BERTH, 0.5)] * _ROUNDS, (CEILING, 2), (BERTH, 2)]:
             nodes, rate = len(cluster_load.nodes), load * top
             pods = sorted(workloads.build("mixed", nodes, min(int(rate * _SECONDS), 2 * nodes)).pending, key=name_of)
             cluster.wipe()
@@ -42,7 +44,8 @@ def main(small):
                     cluster.create(workloads.pod("first"))
                     cluster.wait_until(lambda: cluster.scheduled_condition("first"), "the first bind", PATIENCE)
                 homes = itertools.cycle(map(name_of, cluster_load.nodes)) if contender == CEILING else None
-                runs[contender, load] = uvloop.run(_measure(cluster, pods, rate, homes))
+                rounds.setdefault((contender, load), []).append(uvloop.run(_measure(cluster, pods, rate, homes)))
+    runs = {run: Waits(*map(statistics.median, zip(*each, strict=True))) for run, each in rounds.items()}
     header = ["scheduler", "times kube-scheduler's top rate", "arrivals/s", "median, ms", "p99, ms", "behind, s"]
     table([*header, "after the last creation, s"], [[*run, *waits] for run, waits in runs.items()])
     ours, theirs = runs[BERTH, 0.5], runs[KUBE_SCHEDULER, 0.5]
