@@ -57,7 +57,8 @@ def launched(contender, cluster, variables=None):
     if contender == CEILING:
         yield []
     elif contender == KUBE_SCHEDULER:
-        with cluster.kube_scheduler() as scheduler:
+        connection = {"kubeconfig": str(cluster.kubeconfig), **(variables or {})}
+        with cluster.kube_scheduler(**{"clientConnection": connection} if variables else {}) as scheduler:
             yield [scheduler]
     else:
         options = ["--kubeconfig", cluster.kubeconfig, "--scheduler-name", "default-scheduler"]
@@ -75,6 +76,7 @@ def race(workload, contenders=CONTENDERS, *, blind=bind_blindly, meanwhile=None,
     """Each contender's `Result`. `blind` plays the ceiling, and `meanwhile` makes other traffic throughout.
 
     Any other name than the ceiling's and kube-scheduler's is a Berth, with its entry in `variables` as its environment.
+    kube-scheduler's entry sets its client's limits.
     """
     results = {}
     with standing(workload) as cluster:
