@@ -13,7 +13,7 @@ from tests.support.builders import node, pod, thing
 from tests.support.processes import BERTH
 
 _LOAD = "import sys, os; from berth_workers.cli.loading import load; load(sys.argv[1:], None); os._exit(0)"
-_STARTS = 9
+_STARTS = 25
 
 
 def _dumped(nodes):
@@ -45,9 +45,26 @@ def main(small):
             rows.append([title, len(objects), size / 2**20, *cost_of(sys.executable, "-c", _LOAD, file)])
         table(["input", "objects", "MiB", "CPU seconds", "peak MiB"], rows)
 
-        imports = "import numpy, pydantic; pydantic.BaseModel"
-        baseline = min(cost_of(sys.executable, "-c", imports)[0] for _ in range(_STARTS))
+    _start_up()
+
+
+def _start_up():
+    """The commands take turns, and each counts with its best, since the machine's speed drifts."""
+    objects = [node("n1"), node("n2"), *(pod(f"web-{n}", "1") for n in range(5))]
+    with tempfile.TemporaryDirectory() as folder:
+        commands = {
+            "imports": [sys.executable, "-c", "import numpy, pydantic; pydantic.BaseModel"],
+            "one model": [sys.executable, "-c", "import numpy, pydantic, typer; pydantic.create_model('A', a=int)"],
+        }
         for title, write in (("JSON", as_json), ("YAML", as_yaml)):
-            file.write_bytes(write([node("n1"), node("n2"), *(pod(f"web-{n}", "1") for n in range(5))]))
-            ours = min(cost_of(BERTH, "simulate", "-f", file, "-o", "json")[0] for _ in range(_STARTS))
-            against(f"a small simulate from {title}, in times importing NumPy and pydantic", ours / baseline, at_most=2)
+            Path(folder, title).write_bytes(write(objects))
+            commands[title] = [BERTH, "simulate", "-f", Path(folder, title), "-o", "json"]
+        turns = [{title: cost_of(*words).cpu_seconds for title, words in commands.items()} for _ in range(_STARTS)]
+    best = {title: min(turn[title] for turn in turns) for title in commands}
+    table(
+        ["CPU seconds", "importing NumPy and pydantic", "with Typer and one model", "JSON", "YAML"],
+        [["", *best.values()]],
+    )
+    for title in ("JSON", "YAML"):
+        times = best[title] / best["imports"]
+        against(f"a small simulate from {title}, in times importing NumPy and pydantic", times, at_most=2)

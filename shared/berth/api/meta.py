@@ -1,6 +1,7 @@
 """What every Kubernetes object has in common."""
 
 from datetime import datetime
+from functools import cache
 from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -16,7 +17,7 @@ class Model(BaseModel):
     """Part of an API object. Fields that a model does not name are dropped when it is read."""
 
     # Schemas are built on first use, so a command pays only for the kinds that it meets.
-    model_config = ConfigDict(alias_generator=to_camel, serialize_by_alias=True, frozen=True, defer_build=True)
+    model_config = ConfigDict(alias_generator=cache(to_camel), serialize_by_alias=True, frozen=True, defer_build=True)
 
 
 class Message(BaseModel):

@@ -25,7 +25,7 @@ from berth.state.records import Record, Resource
 
 AnObject = TypeVar("AnObject", bound=ApiObject)
 
-_BOUND = Phase(phase="Bound")
+_BOUND = Phase.model_construct(phase="Bound")
 
 
 class OfflineVolumes:

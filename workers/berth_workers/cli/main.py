@@ -99,8 +99,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Or pydantic would search every installed package for plugins, and show them each object that Berth reads.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
-    # Berth makes many objects and few cycles. By default, the collector would run after every 700.
-    gc.set_threshold(250_000)
     try:
         command = typer.main.get_command(_application(arguments[0] if arguments else ""))
         _name_variables(command)
