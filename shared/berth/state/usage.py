@@ -105,7 +105,7 @@ class Usage:
 
     def all_have_free(self, resource: str, amount: int) -> bool:
         """A yes is certain, and saves a pass over the nodes. A no may be out of date."""
-        columns = self.resources.get(resource, self._unknown)
+        columns = self[resource]
         if amount > columns.least_free and self._steps >= columns.next_survey and len(self._nodes):
             columns.least_free = int(columns.free[self._nodes.all].min())
             columns.next_survey = self._steps + _STEPS_PER_SURVEY

@@ -6,22 +6,21 @@ _SMALLEST = 2.0
 class Window:
     def __init__(self, largest: int) -> None:
         self._size, self._largest = float(largest), largest
-        self.size = largest
         self.cuts = 0
+
+    @property
+    def size(self) -> int:
+        return int(self._size)
 
     def accepted(self) -> None:
         """Grows by one for each full round of answers."""
-        if self.size < self._largest:
-            self._resize(self._size + 1 / self._size)
+        self._size = min(self._size + 1 / self._size, self._largest)
 
     def pushed_back(self, cuts_when_sent: int) -> None:
         """Requests that were sent together are refused together, and count as one sign."""
         if cuts_when_sent == self.cuts:
-            self._resize(max(self._size / 2, _SMALLEST))
+            self._size = max(self._size / 2, _SMALLEST)
             self.cuts += 1
-
-    def _resize(self, size: float) -> None:
-        self._size, self.size = size, int(size)
 
     @property
     def is_smallest(self) -> bool:
