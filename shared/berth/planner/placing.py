@@ -1,46 +1,50 @@
 """Scores the feasible nodes and picks one."""
 
 import zlib
+from collections.abc import Iterable
 
 import numpy as np
 
 from berth.planner.plan import Placement
 from berth.planner.verdict import Verdict, judge
+from berth.plugins.interface import Plugin
 from berth.plugins.profile import Profile
-from berth.state.arrays import Nodes, Scores, one, size_of, slot_at
+from berth.state.arrays import Mask, Nodes, Scores, one, size_of, slot_at
 from berth.state.cluster import Cluster
 from berth.state.pod_info import PodInfo
 
 
 def weighted_scores(verdict: Verdict, profile: Profile, cluster: Cluster) -> dict[str, Scores | float]:
     """Each plugin's score times its weight. Only the entries of feasible nodes mean anything."""
-    scores = {}
-    for plugin, weight in profile.scorers:
-        score = plugin.score(verdict.pod, cluster, verdict.nodes, verdict.feasible)
-        scores[plugin.name] = score if weight == 1 else score * weight
-    return scores
+    pod, nodes, feasible = verdict.pod, verdict.nodes, verdict.feasible
+    return {each.name: each.score(pod, cluster, nodes, feasible) * weight for each, weight in profile.scorers}
 
 
 def total_scores(verdict: Verdict, profile: Profile, cluster: Cluster) -> Scores:
     """The sum of `weighted_scores`, less those that are the same on all nodes. Callers must not write to it."""
-    pod = verdict.pod
+    pod, nodes = verdict.pod, verdict.nodes
 
-    def by_load(nodes: Nodes) -> Scores:
-        everywhere = np.ones(size_of(nodes), bool)
-        return _sum([(each.score(pod, cluster, nodes, everywhere), w) for each, w in profile.load_scorers], nodes)
+    def by_load(some: Nodes) -> Scores:
+        return _sum(profile.load_scorers, pod, cluster, some, np.ones(size_of(some), bool))
 
-    kept = cluster.usage.per_node((profile.load_scorers, pod.shape.requests), verdict.nodes, by_load)
-    others = [(each.score(pod, cluster, verdict.nodes, verdict.feasible), w) for each, w in profile.other_scorers]
-    return _sum([(kept, 1), *others], verdict.nodes)
+    kept = cluster.usage.per_node((profile.load_scorers, pod.shape.requests), nodes, by_load)
+    return _sum(profile.other_scorers, pod, cluster, nodes, verdict.feasible, kept)
 
 
-def _sum(scores: list[tuple[Scores | float, int]], nodes: Nodes) -> Scores:
-    total: Scores | None = None
-    for score, weight in scores:
+def _sum(
+    scorers: Iterable[tuple[Plugin, int]],
+    pod: PodInfo,
+    cluster: Cluster,
+    nodes: Nodes,
+    feasible: Mask,
+    total: Scores | None = None,
+) -> Scores:
+    for plugin, weight in scorers:
+        score = plugin.score(pod, cluster, nodes, feasible)
         if isinstance(score, np.ndarray):
             weighted = score if weight == 1 else score * weight
             total = weighted if total is None else total + weighted
-    return np.zeros(size_of(nodes)) if total is None else total
+    return np.zeros(len(feasible)) if total is None else total
 
 
 def tie_break(key: str, count: int) -> int:

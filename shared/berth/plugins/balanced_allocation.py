@@ -4,7 +4,7 @@ import numpy as np
 
 from berth.api.meta import Model
 from berth.plugins.interface import MAX_SCORE, Plugin
-from berth.plugins.resource_scoring import ResourceWeight, allocatable, scored_amounts, weights_of
+from berth.plugins.resource_scoring import ResourceWeight, scored_amounts, weights_of
 from berth.state.arrays import Mask, Nodes, Scores
 from berth.state.cluster import Cluster
 from berth.state.pod_info import PodInfo
@@ -32,7 +32,7 @@ class NodeResourcesBalancedAllocation(Plugin):
 def _score(asked: list[tuple[str, int]], cluster: Cluster, nodes: Nodes) -> Scores:
     fractions, offers = [], []
     for resource, amount in asked:
-        capacity, offered = allocatable(cluster, resource)
+        capacity, offered = cluster.usage.allocatable(resource)
         fraction, capacity = cluster.usage[resource].load[nodes] + amount, capacity[nodes]
         np.minimum(fraction, capacity, out=fraction)
         fraction /= capacity

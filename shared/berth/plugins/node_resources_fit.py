@@ -11,7 +11,7 @@ from berth.api.meta import Model
 from berth.api.quantity import PODS
 from berth.plugins.events import Action, on
 from berth.plugins.interface import MAX_SCORE, Plugin, Rejection
-from berth.plugins.resource_scoring import ResourceWeight, allocatable, scored_amounts, weights_of
+from berth.plugins.resource_scoring import ResourceWeight, scored_amounts, weights_of
 from berth.state.arrays import Integers, Mask, Nodes, Scores
 from berth.state.cluster import Cluster
 from berth.state.pod_info import PodInfo
@@ -109,7 +109,7 @@ class NodeResourcesFit(Plugin):
         total: Scores | None = None
         weights: Scores | float = 0
         for resource, amount in scored_amounts(self._weights, pod.shape.requests.scored):
-            capacity, offered = allocatable(cluster, resource)
+            capacity, offered = cluster.usage.allocatable(resource)
             score = self._score_resource(cluster.usage.held(resource)[nodes] + amount, capacity[nodes])
             weight: Scores | float = self._weights[resource]
             if offered is not None:

@@ -1,14 +1,11 @@
-"""What the two resource scorers share: which resources count, and how much of each a node has."""
+"""What the two resource scorers share: which resources count, and how much a pod asks of each."""
 
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
-import numpy as np
 from pydantic import Field
 
 from berth.api.meta import Model
 from berth.api.quantity import CPU, MEMORY, PODS, STORAGE
-from berth.state.arrays import Mask, Scores
-from berth.state.cluster import Cluster
 from berth.state.requests import Amounts
 
 _ALWAYS = (CPU, MEMORY, STORAGE)
@@ -27,18 +24,3 @@ def scored_amounts(resources: dict[str, int], requests: Amounts) -> list[tuple[s
     """The pod's request for each scored resource. An extended resource counts only if the pod asks for it."""
     asked = dict(requests)
     return [(name, asked.get(name, 0)) for name in resources if name in _ALWAYS or (name in asked and name != PODS)]
-
-
-class Allocatable(NamedTuple):
-    divisor: Scores
-    """Each node's amount, and 1 where it has none."""
-    offered: Mask | None
-    """Where it has some; None if everywhere."""
-
-
-def allocatable(cluster: Cluster, resource: str) -> Allocatable:
-    def compute() -> Allocatable:
-        amounts = cluster.usage[resource].allocatable[cluster.nodes.all]
-        return Allocatable(np.maximum(amounts, 1.0), None if amounts.all() else amounts > 0)
-
-    return cluster.nodes.derived(("allocatable", resource), compute)

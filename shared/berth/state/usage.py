@@ -2,75 +2,23 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from berth.api.node import Node
 from berth.api.quantity import CPU, MEMORY, amounts
-from berth.state.arrays import Integers, Nodes, Scores, one, widened
+from berth.state.arrays import Nodes, Scores, one
 from berth.state.nodes import NodeTable
 from berth.state.pod_info import PodInfo
 from berth.state.recent import Recent
 from berth.state.requests import LARGEST_AMOUNT
+from berth.state.resource_columns import Allocatable, LoadColumn, ResourceColumns
 
 _TRAIL_LENGTH = 4096
 _MAX_MEMOS = 64
 _MAX_LOADS = 256
 _WORTH_A_MEMO = 256  # nodes; below this, patching an array costs as much as computing it
-_LARGEST_SUM = 2**62
 _STEPS_PER_SURVEY = 100
-
-
-class ResourceColumns:
-    """One resource, by slot."""
-
-    def __init__(self, capacity: int) -> None:
-        self.allocatable: Integers = np.zeros(0, np.int64)
-        self.requested: Integers = np.zeros(0, np.int64)
-        self.free: Integers = np.zeros(0, np.int64)
-        """`allocatable - requested`; below zero on an overfull node."""
-        self.load: Scores = np.zeros(0)
-        """`requested` as floats, for scoring."""
-        self.least_free = 0
-        """No node has less than this free. It may be too low."""
-        self.next_survey = 0
-        self.users = 0
-        """How many nodes have some, and pods ask for some."""
-        self._sums: list[int] = []  # exact, however large, so that taking a pod away undoes adding it
-        self.widen(capacity)
-
-    def widen(self, capacity: int) -> None:
-        self.allocatable, self.requested = widened(self.allocatable, capacity), widened(self.requested, capacity)
-        self.free, self.load = widened(self.free, capacity), widened(self.load, capacity)
-        self._sums += [0] * (capacity - len(self._sums))
-        self._view()
-
-    def _view(self) -> None:
-        # One entry is read or written several times faster through these than through the arrays.
-        self._cells: list[Any] = [each.data for each in (self.allocatable, self.requested, self.free, self.load)]
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_cells": []}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._view()
-
-    def offer(self, slot: int, amount: int) -> None:
-        self.allocatable[slot] = amount
-        self.add(slot, 0)
-
-    def add(self, slot: int, amount: int) -> None:
-        allocatable, requested, free, load = self._cells
-        total = self._sums[slot] = self._sums[slot] + amount
-        requested[slot] = load[slot] = total = total if total < _LARGEST_SUM else _LARGEST_SUM
-        free[slot] = left = allocatable[slot] - total
-        if left < self.least_free:
-            self.least_free = left
-
-    def state_of(self, slot: int) -> tuple[int, int]:
-        return self._cells[0][slot], self._sums[slot]
 
 
 @dataclass(slots=True)
@@ -87,7 +35,8 @@ class Usage:
         self._nodes = nodes
         self._capacity = nodes.capacity
         self.resources: dict[str, ResourceColumns] = {}
-        self._held = {name: ResourceColumns(self._capacity) for name in (CPU, MEMORY)}
+        self._held = {name: LoadColumn(self._capacity) for name in (CPU, MEMORY)}
+        self._allocatable: dict[str, Allocatable] = {}  # until a node changes
         self._offered: dict[int, tuple[str, ...]] = {}  # by slot
         self._unknown = ResourceColumns(self._capacity)
         self._trail: list[int] = []  # the slots whose pods changed, oldest first
@@ -103,6 +52,15 @@ class Usage:
         """Requests as scoring counts them, where an absent one for CPU or memory is not zero."""
         return (self._held.get(resource) or self[resource]).load
 
+    def allocatable(self, resource: str) -> Allocatable:
+        """For scoring. Callers must not write to it."""
+        known = self._allocatable.get(resource)
+        if known is None:
+            amounts = self[resource].allocatable[self._nodes.all]
+            known = Allocatable(np.maximum(amounts, 1.0), None if amounts.all() else amounts > 0)
+            self._allocatable[resource] = known
+        return known
+
     def all_have_free(self, resource: str, amount: int) -> bool:
         """A yes is certain, and saves a pass over the nodes. A no may be out of date."""
         columns = self[resource]
@@ -116,6 +74,7 @@ class Usage:
         return columns
 
     def write(self, slot: int, node: Node | None) -> None:
+        self._allocatable.clear()
         if self._capacity != self._nodes.capacity:
             self._capacity = self._nodes.capacity
             for columns in (self._unknown, *self.resources.values(), *self._held.values()):
@@ -177,5 +136,5 @@ class Usage:
         return memo.values
 
     def _load_of(self, slot: int) -> Hashable:
-        columns = (*self.resources.values(), *self._held.values())
-        return *self.resources, *[each.state_of(slot) for each in columns]
+        sizes = [(name, each.allocatable.item(slot), each.sums[slot]) for name, each in self.resources.items()]
+        return *sizes, self._held[CPU].sums[slot], self._held[MEMORY].sums[slot]

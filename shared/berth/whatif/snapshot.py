@@ -132,7 +132,7 @@ class ClusterSnapshot:
             self._cluster.nodes.objects[slot],
             tuple(sorted(self._cluster.pods_on(name), key=lambda pod: pod.key)),
             {resource: amount for resource, each in usage if (amount := each.allocatable.item(slot))},
-            {resource: amount for resource, each in usage if (amount := each.requested.item(slot))},
+            {resource: amount for resource, each in usage if (amount := each.sums[slot])},
         )
 
     def node_infos(self) -> Iterator[NodeInfo]:

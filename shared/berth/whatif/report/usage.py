@@ -38,7 +38,7 @@ class NodeUse:
         return NodeUse(
             {node.metadata.name: node.metadata.labels.get(ZONE, "") for node in cluster.nodes.objects},
             {resource: each.allocatable[every].copy() for resource, each in columns.items()},
-            {resource: each.requested[every].copy() for resource, each in columns.items()},
+            {resource: each.requested[every] for resource, each in columns.items()},
             {resource: stranded(cluster, resource, (shape.requests.real for shape in shapes)) for resource in gpus},
         )
 
