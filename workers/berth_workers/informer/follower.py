@@ -27,6 +27,8 @@ _FIELD_SELECTORS = {"pods": "status.phase!=Failed"}
 # A message costs this process, Redis and the owner more than ten pods do. So in a burst, changes gather for a moment.
 # A steady flow of some hundreds a second is no burst: there the moment would be most of a pod's wait.
 _BURST_CHANGES, _BURST_SECONDS, _GATHER_SECONDS = 80, 0.1, 0.05
+_FULL_EXCESS = 20
+"""The moment grows with the rate, until this many more changes come than make a burst."""
 
 _RECORDS = metrics.Counter("berth_informer_records_total", "Records published, by resource")
 _LISTS = metrics.Counter("berth_informer_lists_total", "Complete lists, by resource")
@@ -116,8 +118,8 @@ class Follower:
         # The changes of about the last `_BURST_SECONDS`, fading with time.
         self._recent = self._recent * math.exp((self._last_change - now) / _BURST_SECONDS) + count
         self._last_change = now
-        if self._recent > _BURST_CHANGES:  # The moment grows with the rate, up to twice that which makes a burst.
-            await asyncio.sleep(_GATHER_SECONDS * min(self._recent / _BURST_CHANGES - 1, 1))
+        if (excess := self._recent - _BURST_CHANGES) > 0:
+            await asyncio.sleep(_GATHER_SECONDS * min(excess / _FULL_EXCESS, 1))
 
     async def _do_without(self) -> None:
         """The kind is not served, or is optional and forbidden. Pods that need one of its objects are held back."""
