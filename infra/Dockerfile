@@ -1,4 +1,4 @@
-# From the repository's root: docker build -f infra/Dockerfile -t berth:0.2.0 .
+# From the repository's root: docker build -f infra/Dockerfile -t berth:0.2.1 .
 
 FROM python:3.11-slim-bookworm AS build
 WORKDIR /src

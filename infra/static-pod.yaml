@@ -18,7 +18,7 @@ spec:
     seccompProfile: {type: RuntimeDefault}
   containers:
     - name: berth
-      image: berth:0.2.0
+      image: berth:0.2.1
       args: [run, --scheduler-name, default-scheduler, --scheduler-name, berth]
       env:
         - {name: BERTH_KUBECONFIG, value: /etc/kubernetes/berth.conf}

@@ -1,5 +1,6 @@
 """Celery, as the owner and the filter workers share it: JSON only, no results and no control channel."""
 
+import zlib
 from typing import Any
 from urllib.parse import quote
 
@@ -64,6 +65,11 @@ def celery_app(settings: Settings, stamp: Stamp) -> Celery:
 
 
 def send(app: Celery, assignment: Assignment) -> None:
-    # Celery encodes every byte three times more, and defaults would be over half of them.
-    body = assignment.model_dump_json(exclude_defaults=True)
+    # Celery encodes every byte three times more, which costs more than leaving most of them out.
+    body = zlib.compress(assignment.model_dump_json(exclude_defaults=True).encode(), level=1)
     app.send_task(PLAN_TASK, (body,), argsrepr="(...)", ignore_result=True)
+
+
+def unpack(body: bytes) -> Assignment:
+    """The task's one argument, as `send` packed it."""
+    return Assignment.model_validate_json(zlib.decompress(body))

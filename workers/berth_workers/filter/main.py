@@ -56,7 +56,7 @@ def run(settings: Settings) -> None:
         app = tasks.celery_app(settings, presence.stamp)
 
         @app.task(name=tasks.PLAN_TASK, shared=False)  # type: ignore[untyped-decorator]
-        def plan(assignment: str) -> None:
+        def plan(assignment: bytes) -> None:
             worker.take(assignment)
 
         app.set_current()  # Celery looks a task up in the current app.
@@ -86,11 +86,11 @@ class Worker:
         self._busy = False
         self._planning: Task | None = None
 
-    def take(self, body: str) -> None:
+    def take(self, body: bytes) -> None:
         self.taken += 1
         self._busy = True
         try:
-            self._plan(Assignment.model_validate_json(body))
+            self._plan(tasks.unpack(body))
         except (EpochEnded, *connection.UNAVAILABLE) as error:
             log.info("a task was dropped: %s", error)
         finally:
