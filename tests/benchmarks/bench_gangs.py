@@ -88,13 +88,10 @@ def binding(nodes, pods, sizes):
         pending = [member(f"web-{index}", f"g{index // size}", "100m", **alike) for index in range(pods)]
         backlogs[f"gangs of {size:,}"] = ([group(f"g{index}", size) for index in range(pods // size)], pending)
     results = {}
-    with standing(lone) as cluster:
-        for crd in crds("berth"):
-            cluster.install_crd(crd)
-        cluster.keep()
-        # The first run meets a cold API server, so the lone pods run again at the end, and that run counts.
-        for name, (groups, pending) in [*backlogs.items(), ("lone pods", backlogs["lone pods"])]:
-            cluster.wipe()
+    for name, (groups, pending) in backlogs.items():
+        with standing(lone) as cluster:
+            for crd in crds("berth"):
+                cluster.install_crd(crd)
             cluster.create_all(groups + pending)
             results[name] = uvloop.run(_drain(BERTH, cluster, lone, None, None, {}))
     show("gangs", results)

@@ -1,6 +1,6 @@
 """Urgent pods on a full cluster, each of which needs one victim."""
 
-from tests.benchmarks.race import BERTH, CEILING, CONTENDERS, KUBE_SCHEDULER, race, show
+from tests.benchmarks.race import BERTH, CEILING, KUBE_SCHEDULER, race, show
 from tests.benchmarks.report import against
 from tests.benchmarks.traffic import for_each, name_of
 from tests.benchmarks.workloads import Workload, pod
@@ -45,9 +45,7 @@ async def _preempt_blindly(traffic, workload):
 
 def main(small):
     workload = _full_cluster(100, 40) if small else _full_cluster(5000, 2000)
-    results = {}
-    for contender in CONTENDERS:  # each on a cluster of its own, since victims do not come back
-        results |= race(workload, [contender], blind=_preempt_blindly)
+    results = race(workload, blind=_preempt_blindly)
     show("preemption", results)
     berth, blind = results[BERTH], results[CEILING]
     print("Either of these two will do:")

@@ -1,6 +1,7 @@
 """The wait from creation to bind, while `mixed` pods arrive at a steady rate and earlier ones finish."""
 
 import asyncio
+import contextlib
 import itertools
 import statistics
 import time
@@ -10,10 +11,12 @@ import uvloop
 
 from tests.benchmarks import workloads
 from tests.benchmarks.bench_races import kube_scheduler_rate, workload
+from tests.benchmarks.direct_feed import DirectFeed, as_stored
 from tests.benchmarks.race import BERTH, CEILING, KUBE_SCHEDULER, PATIENCE, launched, standing
 from tests.benchmarks.report import against, table
-from tests.benchmarks.traffic import PODS, Traffic, name_of, paced
+from tests.benchmarks.traffic import Traffic, name_of, paced
 
+_DIRECT = "etcd"
 _SECONDS = 20
 _ROUNDS = 3
 """At half rate the two take turns, since both cores are then so busy that any other work doubles the waits."""
@@ -31,37 +34,51 @@ class Waits(NamedTuple):
     """The part of that after the API server had accepted the last pod."""
 
 
+class Run(NamedTuple):
+    contender: str
+    load: float
+    """Times kube-scheduler's top rate."""
+    feed: str = "API server"
+
+
 def main(small):
     top, cluster_load = kube_scheduler_rate(small), workload("mixed", small)
+    theirs, ours = Run(KUBE_SCHEDULER, 0.5), Run(BERTH, 0.5)
+    # On few cores the load itself can fill the API server. The blind client shows that, and the direct feed avoids it.
+    doubled = [Run(BERTH, 2), Run(BERTH, 2, _DIRECT)]
     rounds = {}
-    with standing(cluster_load) as cluster:
-        for contender, load in [*[(KUBE_SCHEDULER, 0.5), (BERTH, 0.5)] * _ROUNDS, (CEILING, 2), (BERTH, 2)]:
-            nodes, rate = len(cluster_load.nodes), load * top
-            pods = sorted(workloads.build("mixed", nodes, min(int(rate * _SECONDS), 2 * nodes)).pending, key=name_of)
-            cluster.wipe()
-            with launched(contender, cluster):
-                if contender != CEILING:  # start-up is the races' matter
-                    cluster.create(workloads.pod("first"))
-                    cluster.wait_until(lambda: cluster.scheduled_condition("first"), "the first bind", PATIENCE)
-                homes = itertools.cycle(map(name_of, cluster_load.nodes)) if contender == CEILING else None
-                rounds.setdefault((contender, load), []).append(uvloop.run(_measure(cluster, pods, rate, homes)))
+    for run in [*[theirs, ours] * _ROUNDS, Run(CEILING, 2), *doubled, Run(KUBE_SCHEDULER, 2, _DIRECT)]:
+        rounds.setdefault(run, []).append(_on_fresh_cluster(run, cluster_load, run.load * top))
     runs = {run: Waits(*map(statistics.median, zip(*each, strict=True))) for run, each in rounds.items()}
-    header = ["scheduler", "times kube-scheduler's top rate", "arrivals/s", "median, ms", "p99, ms", "behind, s"]
-    table([*header, "after the last creation, s"], [[*run, *waits] for run, waits in runs.items()])
-    ours, theirs = runs[BERTH, 0.5], runs[KUBE_SCHEDULER, 0.5]
-    against("times kube-scheduler's median", ours.median_ms / theirs.median_ms, at_most=2)
-    against("times kube-scheduler's 99th percentile", ours.p99_ms / theirs.p99_ms, at_most=1)
-    against("share of twice its top rate that really arrived", runs[BERTH, 2].arrivals_per_s / (2 * top), at_least=0.95)
-    against("seconds behind, at twice kube-scheduler's top rate", runs[BERTH, 2].behind_s, at_most=1)
+    header = ["scheduler", "times kube-scheduler's top rate", "fed through", "arrivals/s", "median, ms", "p99, ms"]
+    table([*header, "behind, s", "after the last creation, s"], [[*run, *waits] for run, waits in runs.items()])
+    against("times kube-scheduler's median", runs[ours].median_ms / runs[theirs].median_ms, at_most=2)
+    against("times kube-scheduler's 99th percentile", runs[ours].p99_ms / runs[theirs].p99_ms, at_most=1)
+    for run in doubled:
+        print(f"At twice kube-scheduler's top rate, fed through {run.feed}:")
+        against("share of the pods that arrived on time", runs[run].arrivals_per_s / (2 * top), at_least=0.95)
+        against("seconds behind", runs[run].behind_s, at_most=1)
 
 
-async def _measure(cluster, pods, rate, homes=None):
+def _on_fresh_cluster(run, cluster_load, rate):
+    nodes = len(cluster_load.nodes)
+    pods = sorted(workloads.build("mixed", nodes, min(int(rate * _SECONDS), 2 * nodes)).pending, key=name_of)
+    stored = as_stored(pods) if run.feed == _DIRECT else None
+    with standing(cluster_load) as cluster, launched(run.contender, cluster):
+        if run.contender != CEILING:  # start-up is the races' matter
+            cluster.create(workloads.pod("first"))
+            cluster.wait_until(lambda: cluster.scheduled_condition("first"), "the first bind", PATIENCE)
+        homes = itertools.cycle(map(name_of, cluster_load.nodes)) if run.contender == CEILING else None
+        return uvloop.run(_measure(cluster, pods, rate, homes, stored))
+
+
+async def _measure(cluster, pods, rate, homes=None, stored=None):
     """With `homes`, this client is the ceiling: it binds each pod blindly as it is made, and writes its event."""
     by_name, sent, created, bound = {name_of(pod): pod for pod in pods}, {}, [], {}
 
     async def create(pod):
         sent[name_of(pod)] = time.monotonic()
-        await traffic.call("POST", PODS, pod)
+        await feed.create(pod)
         created.append(time.monotonic())
         if homes:
             await traffic.bind(pod, next(homes))
@@ -74,9 +91,14 @@ async def _measure(cluster, pods, rate, homes=None):
     async def finish(pod):
         await asyncio.sleep(_LIFE_SHARE * len(pods) / rate)
         if len(bound) < len(pods):
-            await traffic.delete(pod)
+            await feed.delete(pod)
 
-    async with Traffic(cluster) as traffic, traffic.watch_bound_pods() as changes, asyncio.TaskGroup() as tasks:
+    async with (
+        Traffic(cluster) as traffic,
+        DirectFeed(cluster, stored) if stored else contextlib.nullcontext(traffic) as feed,
+        traffic.watch_bound_pods() as changes,
+        asyncio.TaskGroup() as tasks,
+    ):
         tasks.create_task(arrive())
         async with asyncio.timeout(len(pods) / rate + PATIENCE):
             async for change, name in changes:

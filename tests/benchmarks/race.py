@@ -43,7 +43,10 @@ class Result:
 
 @contextlib.contextmanager
 def standing(workload):
-    """A cluster that holds everything but the pending pods, and that `wipe` returns to that state."""
+    """A cluster that holds everything but the pending pods, and that `wipe` returns to that state.
+
+    Give each timed run its own: after every wipe, etcd spends more on each request.
+    """
     with ControlPlane() as cluster:
         cluster.create_all(workload.surroundings)
         cluster.create_all(workload.nodes + workload.running)
@@ -79,9 +82,8 @@ def race(workload, contenders=CONTENDERS, *, blind=bind_blindly, meanwhile=None,
     kube-scheduler's entry sets its client's limits.
     """
     results = {}
-    with standing(workload) as cluster:
-        for contender in contenders:
-            cluster.wipe()
+    for contender in contenders:
+        with standing(workload) as cluster:
             cluster.create_all(workload.pending)
             results[contender] = uvloop.run(_drain(contender, cluster, workload, blind, meanwhile, variables or {}))
             if contender != CEILING and (faults := _faults(cluster, workload)):

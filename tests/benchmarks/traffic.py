@@ -62,6 +62,9 @@ class Traffic:
             raise ApiError(reply.status, f"{method} {path}: {text[:800].decode(errors='replace')}")
         return text
 
+    async def create(self, pod):
+        await self.call("POST", PODS, pod)
+
     async def bind(self, pod, node):
         binding = {"metadata": {"name": name_of(pod)}, "target": {"name": node}}
         await self.call("POST", f"{PODS}/{name_of(pod)}/binding", binding)

@@ -44,7 +44,7 @@ class ControlPlane(Client):
             stack.callback(self.stop)
             self.start()
             self.keep()
-            self._default_namespace = self._etcd_call("range", {"key": _DEFAULT_NAMESPACE})["kvs"][0]["value"]
+            self._default_namespace = self.stored(_DEFAULT_NAMESPACE)
             self._cleanup = stack.pop_all()
         return self
 
@@ -106,6 +106,10 @@ class ControlPlane(Client):
         steps.append({"request_put": {"key": _DEFAULT_NAMESPACE, "value": self._default_namespace}})
         for first in range(0, len(steps), _ETCD_TRANSACTION_LIMIT):
             self._etcd_call("txn", {"success": steps[first : first + _ETCD_TRANSACTION_LIMIT]})
+
+    def stored(self, key):
+        """What etcd holds under a key. Both are in base64."""
+        return self._etcd_call("range", {"key": key})["kvs"][0]["value"]
 
     def kubeconfig_for(self, token):
         file = self.folder / f"kubeconfig-{secrets.token_hex(4)}"
