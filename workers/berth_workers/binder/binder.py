@@ -163,8 +163,7 @@ class Binder:
         key = (event.pod.uid, event.reason)
         for job in self.events.backlog.under(key):
             self.events.backlog.cancel(job)
-        self._enqueue(self.events, Job(key, event))
-        self.events.start_senders()
+        self._enqueue(self.events, Job(key, event))  # It starts as soon as a sender ends, or at the next tick.
 
     def _give_up(self, job: Job, error: KubeError) -> None:
         work = job.work

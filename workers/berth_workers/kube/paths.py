@@ -1,6 +1,7 @@
 """Where the API serves things."""
 
 import re
+from functools import lru_cache
 from urllib.parse import quote
 
 from berth_workers.kube.errors import ApiError
@@ -20,6 +21,7 @@ def group_path(group: str, version: str) -> str:
     return f"/apis/{group}/{version}" if group else f"/api/{version}"
 
 
+@lru_cache(maxsize=1024)
 def collection_path(plural: str, namespace: str = "", group: str = "", version: str = "v1") -> str:
     scope = f"/namespaces/{_segment(namespace)}" if namespace else ""
     return f"{group_path(group, version)}{scope}/{plural}"
