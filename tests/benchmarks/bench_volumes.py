@@ -1,5 +1,6 @@
 """What volumes add to a pod's CPU time: local volumes on 5,000 nodes, provisioning, and 100,000 bound claims."""
 
+import gc
 import time
 
 from berth.planner.batch import plan_batch
@@ -61,6 +62,7 @@ def _planning(cluster, objects, pods):
     with cluster.trial():
         for record in objects:
             cluster.apply(record)
+        gc.freeze()  # or one collection of the whole cluster is charged to whichever kind of pod comes then
         for units in (pods[:1], pods):
             task = Task.model_construct(epoch=1, number=1, position=0, units=tuple(units))
             started = time.process_time()
