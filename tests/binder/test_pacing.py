@@ -1,10 +1,12 @@
 """The order, the bounds and the concurrency of writes."""
 
 import asyncio
+import socket
 
 from berth.owner.messages import Bind, Report
 from berth_workers.binder import binder as binder_module
 from berth_workers.binder.window import Window
+from berth_workers.kube import client
 from berth_workers.kube.client import MOST_CONNECTIONS
 from tests.binder.helpers import binding, events, ref, settle
 from tests.kube.helpers import Wire, account, until
@@ -75,6 +77,62 @@ def test_a_long_backlog_of_reports_keeps_to_a_trickle_between_binds(cluster, mon
 def test_events_stop_giving_way_before_any_is_dropped(cluster, monkeypatch):
     monkeypatch.setattr(binder_module, "LONGEST_WAIT", {"status": 600, "events": 600})
     assert "events" in sent_in_a_backlog(cluster, most_queued=80)
+
+
+def test_binds_leave_connections_to_other_writes_and_no_request_waits_for_one(cluster, monkeypatch):
+    monkeypatch.setattr(client, "MOST_CONNECTIONS", 24)
+    monkeypatch.setattr(binder_module, "LONGEST_WAIT", {"status": 0, "events": 0})
+    refs, on_their_way = pods(cluster, 120), []
+
+    async def main():
+        async with binding(cluster.kubeconfig) as binder:
+            lanes, send = (binder.urgent, binder.status, binder.events), binder.kube.send
+
+            async def counted(*request, **options):
+                on_their_way.append([lane.sending for lane in lanes])
+                return await send(*request, **options)
+
+            binder.kube.send = counted
+            reports = [Report(each, "Unschedulable", "no room") for each in refs[:40]]
+            await settle(binder, reports + [Bind(each, "n1") for each in refs[40:]])
+
+    asyncio.run(main())
+    assert on_their_way[0] == [16, 4, 0]
+    assert max(map(sum, on_their_way)) == 24
+
+
+def test_binds_slow_down_before_their_events_are_dropped(cluster, monkeypatch):
+    monkeypatch.setattr(binder_module, "_BINDS_WHEN_CROWDED", 2)
+    orders = [Bind(each, "n1") for each in pods(cluster, 300)]
+
+    async def main():
+        async with binding(cluster.kubeconfig, most_queued=100) as binder:
+            binder.urgent.window, binder.events.window = Window(32), Window(8)
+            await settle(binder, orders)
+
+    asyncio.run(main())
+    assert len(events(cluster)) == 300
+
+
+def test_a_bind_whose_webhook_is_down_goes_back_to_the_owner_at_once(cluster):
+    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods/binding"]}
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        hook = {"name": "down.example.test", "admissionReviewVersions": ["v1"], "sideEffects": "None", "rules": [rule]}
+        hook["clientConfig"] = {"url": f"https://127.0.0.1:{deaf.getsockname()[1]}/"}
+        cluster.create(thing("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "t", webhooks=[hook]))
+
+        async def main():
+            async with binding(cluster.kubeconfig) as binder:
+                sent, tries = noting_requests(binder), 0
+                while not binder.failures:  # The webhook takes a moment to take effect.
+                    tries += 1
+                    await settle(binder, [Bind(ref(cluster.create(pod(f"p{tries}"))), "n1")])
+            return sent.count("binding") - tries, binder.failures
+
+        repeats, (failure,) = asyncio.run(main())
+    assert (repeats, failure.status) == (0, 500)
+    assert "down.example.test" in failure.message
 
 
 def test_beyond_the_bound_the_oldest_status_writes_are_dropped(cluster):

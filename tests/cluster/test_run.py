@@ -10,7 +10,7 @@ import psutil
 
 from tests.faults.tight import as_placed, broken_rules, forgotten, tight_pool
 from tests.support.builders import node, pod, thing
-from tests.support.processes import free_port, run_berth, wait_until
+from tests.support.processes import BERTH, Process, free_port, run_berth, wait_until
 from tests.support.redis_server import RedisServer
 
 
@@ -59,6 +59,12 @@ def test_children_end_when_the_supervisor_is_killed(cluster, berth):
     run.popen.send_signal(signal.SIGKILL)
     wait_until(lambda: all_gone(family), "the children to end")
     assert not folder.exists()
+
+
+def test_it_binds_under_a_low_limit_on_open_files(cluster, background):
+    cluster.create_all([node("n1", 64, pods=300), *(pod(f"p{n}") for n in range(200))])
+    background(Process("sh", "-c", 'ulimit -n 128; exec "$@"', "sh", BERTH, "run", "--kubeconfig", cluster.kubeconfig))
+    assert len(cluster.wait_for_placements(200)) == 200
 
 
 def test_two_filter_workers_on_a_tight_cluster_break_no_rule(cluster, redis_url, berth):

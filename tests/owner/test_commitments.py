@@ -111,6 +111,26 @@ def test_an_urgent_pod_does_not_wait_behind_a_planned_backlog():
     assert told(rig.run()) == ["Bind urgent n", "Bind p4 n"]
 
 
+def test_binds_that_never_settle_hold_up_no_other_pod_for_long():
+    rig = Rig(node("n"), *(pod(f"p{i}") for i in range(20)), batch_size=4, max_unsettled=6)
+    assert len(rig.run()) == 4
+    rig.put(pod("urgent", priority=1))
+    assert (rig.run(), rig.owner.next_wake()) == ([], 0.5)
+    orders = rig.run(after=0.5)
+    assert told(orders) == ["Bind urgent n", "Bind p4 n"]
+    rig.carry_out(orders)
+    assert rig.run() == []
+    assert told(rig.run(after=0.5)) == ["Bind p5 n", "Bind p6 n"]
+
+
+def test_a_pause_ends_the_wait_for_room():
+    rig = Rig(node("n"), *(pod(f"p{i}") for i in range(20)), batch_size=4, max_unsettled=6)
+    rig.run()
+    rig.owner.paused = True
+    assert rig.run(after=1) == []
+    assert rig.owner.next_wake() > rig.now
+
+
 def test_the_same_refusal_is_not_written_twice():
     rig = Rig(node("n"), pod("p", 5))
     rig.carry_out(rig.run())

@@ -81,7 +81,7 @@ class Owner:
         self.queue.flush(now)
         log = ledger.log.flush()
         room = ledger.settings.max_unsettled - self._commitments.unsettled
-        tasks = [] if self.paused else self._dispatch.send_round(self.workers, room)
+        tasks = self._dispatch.send_round(0 if self.paused else self.workers, room)
         orders, ledger.orders = ledger.orders, []
         return Instructions(log, tasks, self._commitments.take_journal(), orders)
 

@@ -12,6 +12,7 @@ from berth.planner.tree import Tree
 from berth.state.recent import Recent
 
 _LARGE_GANG = 32
+_WAIT_FOR_ROOM = 0.5
 _SPLIT = 4
 _MAX_PATIENCE = 8
 _MAX_TROUBLED = 10_000
@@ -51,14 +52,21 @@ class Dispatch:
         # It outlives a unit's time aside, so that a unit which still crashes workers comes back alone.
         self._troubled: Recent[str, _Record] = Recent()
         self._patience = 1
+        self._send_by: float | None = None
 
     def send_round(self, workers: int, room: int) -> list[Task]:
         """Start the next round if the last is over. `room` is how many more pods may be committed."""
         ledger, size = self._ledger, self._ledger.settings.batch_size_for(workers)
         waiting = ledger.queue.active_count
-        # Under a backlog, wait for room for a whole batch: each one costs a journal write.
-        if self.flights or not workers or not waiting or room < min(size, waiting, ledger.settings.max_unsettled):
+        if self.flights or not workers or not waiting or room <= 0:
+            self._send_by = None
             return []
+        # Each batch costs a journal write, so wait for room for a whole one. But binds that are stuck free none.
+        if room < min(size, waiting, ledger.settings.max_unsettled):
+            self._send_by = self._send_by or ledger.now + _WAIT_FOR_ROOM
+            if ledger.now < self._send_by:
+                return []
+        self._send_by = None
         parts = max(1, min(workers, -(-waiting // size), room // size, len(ledger.cluster.nodes)))
         # One priority at a time, so that no plan can commit ahead of a more urgent pod that is being planned again.
         units = self._with_allowed_company(
@@ -152,4 +160,4 @@ class Dispatch:
         self._troubled.pop(unit.key, None)
 
     def wake_times(self) -> tuple[float | None, ...]:
-        return (self.flights[0].deadline,) if self.flights else ()
+        return (self.flights[0].deadline if self.flights else self._send_by,)

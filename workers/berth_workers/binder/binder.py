@@ -13,7 +13,7 @@ from berth_workers.binder.events import Event
 from berth_workers.binder.lane import Lane
 from berth_workers.binder.patches import Patcher, covers
 from berth_workers.binder.window import Window
-from berth_workers.kube.client import MOST_CONNECTIONS, KubeClient
+from berth_workers.kube.client import KubeClient
 from berth_workers.kube.errors import ApiError, KubeError
 from berth_workers.telemetry import metrics
 
@@ -24,6 +24,8 @@ MOST_QUEUED = 100_000
 LONGEST_WAIT = {"status": 2.0, "events": 10.0}
 """Seconds for which a class gives way entirely. After that it gets a few connections whatever else is waiting."""
 _TRICKLE = 4
+_BINDS_WHEN_CROWDED = 32
+"""While events are half way to being dropped, binds get half as many connections as they do, and fall behind them."""
 _RUSH_SIZE, _RUSH_LINGERS = 16, 0.2
 _BINDS_LINGER = 1.0
 _TICK = 0.1
@@ -40,7 +42,7 @@ class Binder:
         self._kube, self._patcher, self._most_queued = kube, Patcher(kube, kinds), most_queued
         shared = (self._send, self._give_up, self._allowance, self._start_senders)
         # The server and etcd batch what is on its way, so the more binds go at once, the less each costs them.
-        self.urgent = Lane("urgent", Window(MOST_CONNECTIONS), *shared)
+        self.urgent = Lane("urgent", Window(kube.most_connections - 2 * _TRICKLE), *shared)
         self.status = Lane("status", Window(32), *shared)
         self.events = Lane("events", Window(64), *shared)
         self._lanes = (self.urgent, self.status, self.events)
@@ -120,21 +122,32 @@ class Binder:
             lane.start_senders()
 
     def _allowance(self, lane: Lane) -> int:
-        now = time.monotonic()
-        if lane is self.urgent:
-            if lane.backlog.size >= _RUSH_SIZE:  # More binds are likely to follow, even if the queue runs dry.
-                self._rush_ends = now + _RUSH_LINGERS
-            return lane.window.size
-        oldest = lane.backlog.next
+        """No request may wait for a connection: that would use up its time limit, and aiohttp keeps no fair line."""
+        others = self.urgent.sending + self.status.sending + self.events.sending - lane.sending
+        return min(
+            self._urgent_share() if lane is self.urgent else self._share(lane), self._kube.most_connections - others
+        )
+
+    def _urgent_share(self) -> int:
+        if self.urgent.backlog.size >= _RUSH_SIZE:  # More binds are likely to follow, even if the queue runs dry.
+            self._rush_ends = time.monotonic() + _RUSH_LINGERS
+        size = self.urgent.window.size
+        return min(size, _BINDS_WHEN_CROWDED) if self._is_crowded(self.events) else size
+
+    def _share(self, lane: Lane) -> int:
+        now, oldest = time.monotonic(), lane.backlog.next
         overdue = oldest is not None and now - oldest.queued > LONGEST_WAIT[lane.name]
         gives_way = self.urgent.backlog.next is not None
         if lane is self.events:
             gives_way = gives_way or self.status.backlog.next is not None or now < self._rush_ends
         elif overdue:  # So long a backlog would keep the server busy between one bind and the next.
             gives_way = gives_way or now < self._binds_end
-        if not gives_way or self._flushing or 2 * lane.backlog.size >= self._most_queued:
+        if not gives_way or self._flushing or self._is_crowded(lane):
             return lane.window.size
         return min(_TRICKLE, lane.window.size) if overdue else 0
+
+    def _is_crowded(self, lane: Lane) -> bool:
+        return 2 * lane.backlog.size >= self._most_queued
 
     async def _send(self, job: Job) -> None:
         kube, happened = self._kube, True
@@ -163,7 +176,8 @@ class Binder:
         key = (event.pod.uid, event.reason)
         for job in self.events.backlog.under(key):
             self.events.backlog.cancel(job)
-        self._enqueue(self.events, Job(key, event))  # It starts as soon as a sender ends, or at the next tick.
+        self._enqueue(self.events, Job(key, event))
+        self.events.start_senders()
 
     def _give_up(self, job: Job, error: KubeError) -> None:
         work = job.work

@@ -9,7 +9,7 @@ from contextvars import Context
 from berth_workers.binder.backlog import Backlog, Job
 from berth_workers.binder.window import Window
 from berth_workers.kube.client import pause_after
-from berth_workers.kube.errors import KubeError
+from berth_workers.kube.errors import KubeError, WebhookDown
 from berth_workers.telemetry import metrics, traces
 
 log = logging.getLogger(__name__)
@@ -33,11 +33,11 @@ class Lane:
         self._send, self._give_up = send, give_up
         self._allowance, self._on_progress = allowance, on_progress
         self._senders: set[asyncio.Task[None]] = set()
-        self._sending = 0
+        self.sending = 0
 
     def start_senders(self) -> None:
-        while self.backlog.next and self._sending < self._allowance(self):
-            self._sending += 1
+        while self.backlog.next and self.sending < self._allowance(self):
+            self.sending += 1
             # A sender outlives the batch that woke it, so it does not inherit that batch's span.
             sender = asyncio.create_task(self._keep_sending(self.backlog.take()), context=Context())
             self._senders.add(sender)
@@ -54,11 +54,11 @@ class Lane:
     async def _keep_sending(self, job: Job) -> None:
         while True:
             await self._try(job)
-            if not self.backlog.next or self._sending > self._allowance(self):
+            if not self.backlog.next or self.sending > self._allowance(self):
                 break
             job = self.backlog.take()
             self.start_senders()
-        self._sending -= 1
+        self.sending -= 1
         self._on_progress()
 
     async def _try(self, job: Job) -> None:
@@ -77,7 +77,7 @@ class Lane:
         except Exception:
             log.exception("a write of the class %r failed unexpectedly, and is dropped", self.name)
         else:
-            if self._sending >= self.window.size:
+            if self.sending >= self.window.size:
                 self.window.accepted()
         self.backlog.remove(job)
 
@@ -106,4 +106,4 @@ def _is_push_back(error: KubeError) -> bool:
 
 def _leaves_doubt(error: KubeError) -> bool:
     """Whether the write may land, or have landed, all the same. Admission comes before the write."""
-    return error.may_pass and not 400 <= error.status < 500 and "failed calling webhook" not in str(error)
+    return error.may_pass and not 400 <= error.status < 500 and not isinstance(error, WebhookDown)

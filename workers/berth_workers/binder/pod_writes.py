@@ -6,7 +6,7 @@ from typing import Any
 
 from berth.owner.messages import Bind, Evict, PodRef, Report, Withdraw
 from berth_workers.kube.client import METADATA_ONLY, STRATEGIC_PATCH, KubeClient
-from berth_workers.kube.errors import ApiError, Conflict, NotFound
+from berth_workers.kube.errors import ApiError, Conflict, Denied, NotFound, WebhookDown
 from berth_workers.kube.paths import object_path
 
 Json = dict[str, Any]
@@ -29,6 +29,8 @@ async def bind(kube: KubeClient, order: Bind, may_have_landed: bool) -> bool:
         await kube.send("POST", object_path("pods", pod.key) + "/binding", binding)
     except NotFound:
         return False
+    except WebhookDown as error:  # Retried here, one namespace's pods could fill every place for unsettled binds.
+        raise Denied(error.status, error.message, f"binding {pod.key}") from None
     except Conflict:
         found = await _read(kube, pod) if may_have_landed else None
         return found is not None and found["spec"].get("nodeName") == order.node

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import random
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
@@ -27,7 +28,8 @@ METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,ap
 
 TIMEOUT = 10.0
 MOST_CONNECTIONS = 192
-"""Under the 200 writes that a server without priority and fairness admits, and the 256 files that macOS allows."""
+"""Under the 200 writes that a server without priority and fairness admits."""
+_FEWEST_CONNECTIONS, _OTHER_FILES = 24, 64
 _LONGEST_WAIT = 30.0
 _LULL = 0.25
 _NO_TIMEOUT = aiohttp.ClientTimeout(total=None)
@@ -45,13 +47,14 @@ async def connect(kubeconfig: Path | str | None, context: str | None = None) -> 
     """Load the credentials. Nothing is sent yet: the first request shows whether the server is there."""
     load = partial(load_credentials, kubeconfig, context)
     credentials = await load()
+    limit = max(_FEWEST_CONNECTIONS, min(MOST_CONNECTIONS, os.sysconf("SC_OPEN_MAX") - _OTHER_FILES))
     async with aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=MOST_CONNECTIONS, keepalive_timeout=60),
+        connector=aiohttp.TCPConnector(limit=limit, keepalive_timeout=60),
         cookie_jar=aiohttp.DummyCookieJar(),
         timeout=_NO_TIMEOUT,
         read_bufsize=2**20,
     ) as session:
-        client = KubeClient(load, credentials, session)
+        client = KubeClient(load, credentials, session, limit)
         try:
             yield client
         finally:
@@ -60,9 +63,14 @@ async def connect(kubeconfig: Path | str | None, context: str | None = None) -> 
 
 class KubeClient:
     def __init__(
-        self, load: Callable[[], Awaitable[Credentials]], credentials: Credentials, session: aiohttp.ClientSession
+        self,
+        load: Callable[[], Awaitable[Credentials]],
+        credentials: Credentials,
+        session: aiohttp.ClientSession,
+        most_connections: int,
     ) -> None:
         self.address = credentials.server
+        self.most_connections = most_connections
         self._load, self._credentials, self._session = load, credentials, session
         self._renewal: asyncio.Task[None] | None = None
         self._renewed = 0.0

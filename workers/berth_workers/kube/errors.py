@@ -41,6 +41,10 @@ class Denied(ApiError):
         return False
 
 
+class WebhookDown(ApiError):
+    """The server could not reach an admission webhook, and so wrote nothing."""
+
+
 class NotFound(ApiError):
     pass
 
@@ -59,6 +63,8 @@ _DENIALS = ('" denied the request', "' denied request")
 
 def error_for(status: int, message: str, context: str, retry_after: float = 0.0) -> ApiError:
     kind = Denied if any(words in message for words in _DENIALS) else _BY_STATUS.get(status, ApiError)
+    if kind is ApiError and "failed calling webhook" in message:
+        kind = WebhookDown
     return kind(status, message, context, retry_after)
 
 
