@@ -71,11 +71,27 @@ def test_no_real_field_is_taken_for_a_slip():
     assert len(seen) > 80
 
 
+@pytest.mark.parametrize(
+    ("api_version", "kind", "meant"),
+    [
+        ("scheduling.volcano.sh/v1beta1", "PODGROUP", "PodGroup"),
+        ("storage.k8s.io/v1", "StorageClas", "StorageClass"),
+        ("apps/v1", "Deploymnet", "Deployment"),
+    ],
+)
+def test_a_misspelt_kind_is_reported_in_any_group_that_is_read(api_version, kind, meant):
+    with pytest.raises(InputError, match=f"Did you mean `{meant}`"):
+        manifests_of([thing(api_version, kind, "a")])
+    assert manifests_of([thing("example.test/v1", kind, "a")]).objects == []
+
+
 def test_no_real_kind_is_taken_for_a_slip():
     classes = (name for name in dir(client) if re.fullmatch(r"V\d\w+", name) and not name.endswith("List"))
     kinds = {re.sub(r"V\d((alpha|beta)\d)?", "", name) for name in classes if hasattr(client, f"{name}List")}
     read = {kind.name for kind in (*KINDS, *models.POLICY_KINDS)} | {"Deployment", "DaemonSet", "Job", "CronJob"}
-    kinds.remove("APIService")  # Its group has a dot, and kinds in such groups are never questioned.
+    groups = {kind.group for kind in (*KINDS, *models.POLICY_KINDS) if "." in kind.group}
+    assert manifests_of(thing(f"{group}/v1", kind, "a") for group in groups for kind in kinds - read).objects == []
+    kinds.remove("APIService")  # It is compared only with the kinds of its own group.
     assert len(kinds - read) > 30
     assert manifests_of(thing("v1", kind, "a") for kind in kinds - read).objects == []
 

@@ -112,15 +112,16 @@ class Entries:
         candidates = self._readings.get(document.kind, [])
         if matching := [each for each in candidates if each.group == group]:
             return next((each for each in matching if version in each.versions), matching[0])
-        if "." in group:
-            return None  # Another project's kind, whatever its name.
+        if "." in group:  # Another project's kind, whatever its name, unless it is a slip within a group that is read.
+            kinds = [kind for kind, readings in self._readings.items() if any(one.group == group for one in readings)]
+            _refuse_slip(document, kinds)
+            return None
         if len(candidates) == 1:
             return candidates[0]  # Such as a Deployment under `extensions/v1beta1`, or with no version.
         if candidates:
             groups = " or ".join(sorted({each.group for each in candidates}))
             raise document.error(f"should name the group {groups}", ("apiVersion",))
-        if meant := likely(document.kind, self._readings):
-            raise document.error(f"is not a known kind. Did you mean `{meant}`?", ("kind",))
+        _refuse_slip(document, self._readings)
         if document.api_version and not (document.kind.isascii() and document.kind.isalnum()):
             raise document.error(f"{document.kind[:80]!r} should be only ASCII letters and digits", ("kind",))
         return None
@@ -200,6 +201,11 @@ def _ephemeral_claims(document: Document, spec: PodSpec, field: tuple[str, ...])
             if template := document.parse_part(models.EphemeralVolume, source, at).volume_claim_template:
                 claims.append((volume["name"], template))
     return tuple(claims)
+
+
+def _refuse_slip(document: Document, kinds: Iterable[str]) -> None:
+    if meant := likely(document.kind, kinds):
+        raise document.error(f"is not a known kind. Did you mean `{meant}`?", ("kind",))
 
 
 def _laid_over(dumped: Entry, manifest: Entry) -> Entry:
