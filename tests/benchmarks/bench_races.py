@@ -4,9 +4,11 @@ For chosen workloads or seeds: python -m tests.benchmarks.bench_races mixed basi
 """
 
 import argparse
+from functools import partial
 
+from berth_workers.kube.client import MOST_CONNECTIONS
 from tests.benchmarks import workloads
-from tests.benchmarks.race import BERTH, KUBE_SCHEDULER, judge_rate, race, show
+from tests.benchmarks.race import BERTH, CEILING, KUBE_SCHEDULER, bind_blindly, judge_rate, race, show
 from tests.benchmarks.report import against
 
 # Times kube-scheduler's rate, and the share of the ceiling.
@@ -31,7 +33,10 @@ def main(small, kinds=tuple(TARGETS), seed=1):
         results = race(workload(kind, small, seed))
         berth, theirs = results[BERTH], results[KUBE_SCHEDULER]
         _kube_scheduler_rates[kind] = theirs.rate
+        # The ceiling that the targets name sends 64 binds at once. Berth sends more, so show what that is worth.
+        wide = race(workload(kind, small, seed), [CEILING], blind=partial(bind_blindly, width=MOST_CONNECTIONS))
         show(kind, results)
+        print(f"With {MOST_CONNECTIONS} binds at once, the blind client reaches {wide[CEILING].rate:,.0f} pods/s.")
         judge_rate(results, *TARGETS[kind])
         against("share of kube-scheduler's CPU", berth.cpu_seconds / theirs.cpu_seconds, at_most=0.25)
         against("MiB", berth.memory_mib, at_most=600)

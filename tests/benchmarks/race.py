@@ -69,10 +69,10 @@ def launched(contender, cluster, variables=None):
             yield [scheduler, redis.process]
 
 
-async def bind_blindly(traffic, workload):
+async def bind_blindly(traffic, workload, width=64):
     """The ceiling: no watch, no decision and no event, only the API server's own work."""
     homes = [name_of(workload.nodes[index % len(workload.nodes)]) for index in range(len(workload.pending))]
-    await for_each(zip(workload.pending, homes, strict=True), lambda pair: traffic.bind(*pair))
+    await for_each(zip(workload.pending, homes, strict=True), lambda pair: traffic.bind(*pair), width)
 
 
 def race(workload, contenders=CONTENDERS, *, blind=bind_blindly, meanwhile=None, variables=None):
@@ -100,7 +100,11 @@ def _faults(cluster, workload):
 
 
 async def _drain(contender, cluster, workload, blind, meanwhile, variables):
-    async with Traffic(cluster) as traffic, traffic.watch_bound_pods() as changes, asyncio.TaskGroup() as tasks:
+    async with (
+        Traffic(cluster, connections=0) as traffic,
+        traffic.watch_bound_pods() as changes,
+        asyncio.TaskGroup() as tasks,
+    ):
         noise = meanwhile and tasks.create_task(meanwhile(traffic, workload))
         events_before, launch = await traffic.count_events(), time.monotonic()
         if contender == CEILING:

@@ -38,11 +38,11 @@ def name_of(obj):
 
 
 class Traffic:
-    def __init__(self, cluster):
+    def __init__(self, cluster, connections=100):
         self._http = aiohttp.ClientSession(
             cluster.url,
             headers={"Authorization": f"Bearer {cluster.token}", "Accept-Encoding": "identity"},
-            connector=aiohttp.TCPConnector(ssl=ssl.create_default_context(cafile=cluster.authority)),
+            connector=aiohttp.TCPConnector(ssl=ssl.create_default_context(cafile=cluster.authority), limit=connections),
             timeout=aiohttp.ClientTimeout(total=None),
             read_bufsize=1 << 20,
         )
