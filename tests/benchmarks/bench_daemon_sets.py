@@ -28,10 +28,10 @@ def backlog(nodes, daemon_sets):
 def main(small):
     workload = backlog(200, 2) if small else backlog(2000, 10)
     results = race(workload, [CEILING, BERTH])
-    # With no limit, kube-scheduler starts thousands of binds at once, and they time out. It writes twice for each
-    # pod, so half the ceiling is more than it could keep up.
-    limits = {"qps": results[CEILING].rate / 2, "burst": 100}
-    results |= race(workload, [KUBE_SCHEDULER], variables={KUBE_SCHEDULER: limits})
+    # With no limit, kube-scheduler starts thousands of binds at once, and they time out. It gets its best of three.
+    limits = [{"qps": share * results[CEILING].rate, "burst": 100} for share in (0.5, 0.75, 1)]
+    tries = [race(workload, [KUBE_SCHEDULER], variables={KUBE_SCHEDULER: each})[KUBE_SCHEDULER] for each in limits]
+    results[KUBE_SCHEDULER] = max(tries, key=lambda each: each.rate)
     show("DaemonSets", results)
     print("kube-scheduler judges one node for such a pod, so the ceiling may be less than this target:")
     judge_rate(results, *TARGETS["basic"])
