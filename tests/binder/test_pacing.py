@@ -3,6 +3,8 @@
 import asyncio
 import socket
 
+import pytest
+
 from berth.owner.messages import Bind, Report
 from berth_workers.binder import binder as binder_module
 from berth_workers.binder.window import Window
@@ -11,6 +13,7 @@ from berth_workers.kube.client import MOST_CONNECTIONS
 from tests.binder.helpers import binding, events, ref, settle
 from tests.kube.helpers import Wire, account, until
 from tests.support.builders import pod, thing
+from tests.support.client import ApiError
 
 FLOWS = "flowcontrol.apiserver.k8s.io/v1"
 
@@ -114,24 +117,51 @@ def test_binds_slow_down_before_their_events_are_dropped(cluster, monkeypatch):
     assert len(events(cluster)) == 300
 
 
-def test_a_bind_whose_webhook_is_down_goes_back_to_the_owner_at_once(cluster):
-    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods/binding"]}
+def test_a_crowd_of_other_writes_leaves_connections_to_binds(cluster, monkeypatch):
+    monkeypatch.setattr(client, "MOST_CONNECTIONS", 24)
+    late, *refs = pods(cluster, 61)
+
+    async def main():
+        async with binding(cluster.kubeconfig, most_queued=80) as binder:
+            binder.submit([Report(each, "Unschedulable", "no room") for each in refs])
+            binder.submit([Bind(late, "n1")])
+            return binder.urgent.sending, binder.status.sending
+
+    assert asyncio.run(main()) == (1, 16)
+
+
+@pytest.mark.parametrize("hangs", [False, True], ids=["refuses connections", "hangs"])
+def test_a_bind_whose_webhook_is_down_goes_back_to_the_owner_with_no_retry(cluster, hangs):
+    def is_hooked():
+        dry_run = {"metadata": {"name": "hooked"}, "target": {"name": "n1"}}
+        try:
+            cluster.call("POST", "/api/v1/namespaces/default/pods/hooked/binding?dryRun=All", dry_run)
+        except ApiError as error:
+            return "down.example.test" in str(error)
+
+    async def main():
+        async with binding(cluster.kubeconfig) as binder:
+            sent = noting_requests(binder)
+            await settle(binder, [order])
+        return sent, binder.urgent.window.cuts, binder.failures
+
+    order = Bind(ref(cluster.create(pod("hooked"))), "n1")
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
-        hook = {"name": "down.example.test", "admissionReviewVersions": ["v1"], "sideEffects": "None", "rules": [rule]}
-        hook["clientConfig"] = {"url": f"https://127.0.0.1:{deaf.getsockname()[1]}/"}
+        hook = {
+            "name": "down.example.test",
+            "admissionReviewVersions": ["v1"],
+            "sideEffects": "None",
+            "clientConfig": {"url": f"https://127.0.0.1:{deaf.getsockname()[1]}/"},
+            "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["*"], "resources": ["pods/binding"]}],
+            "matchConditions": [{"name": "only", "expression": "request.name == 'hooked'"}],
+        }
         cluster.create(thing("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "t", webhooks=[hook]))
-
-        async def main():
-            async with binding(cluster.kubeconfig) as binder:
-                sent, tries = noting_requests(binder), 0
-                while not binder.failures:  # The webhook takes a moment to take effect.
-                    tries += 1
-                    await settle(binder, [Bind(ref(cluster.create(pod(f"p{tries}"))), "n1")])
-            return sent.count("binding") - tries, binder.failures
-
-        repeats, (failure,) = asyncio.run(main())
-    assert (repeats, failure.status) == (0, 500)
+        cluster.wait_until(is_hooked, "the webhook to take effect")
+        if hangs:
+            deaf.listen()
+        sent, cuts, (failure,) = asyncio.run(main())
+    assert (sent, cuts, failure.status) == (["binding"], 0, 500)
     assert "down.example.test" in failure.message
 
 
@@ -183,7 +213,7 @@ def test_a_server_that_answers_429_gets_fewer_requests_at_once_and_every_bind(cl
         return binder
 
     binder = asyncio.run(main())
-    assert binder.urgent.window.size < MOST_CONNECTIONS // 2 and binder.failures == []
+    assert binder.urgent.window.size < MOST_CONNECTIONS // 3 and binder.failures == []
     assert len(events(cluster)) == 150
 
 

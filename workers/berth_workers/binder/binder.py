@@ -24,8 +24,10 @@ MOST_QUEUED = 100_000
 LONGEST_WAIT = {"status": 2.0, "events": 10.0}
 """Seconds for which a class gives way entirely. After that it gets a few connections whatever else is waiting."""
 _TRICKLE = 4
+_KEPT = 2 * _TRICKLE
+"""Connections that urgent writes leave to the others, and the others to them."""
 _BINDS_WHEN_CROWDED = 32
-"""While events are half way to being dropped, binds get half as many connections as they do, and fall behind them."""
+"""While events are half way to being dropped, so few that the events can catch up."""
 _RUSH_SIZE, _RUSH_LINGERS = 16, 0.2
 _BINDS_LINGER = 1.0
 _TICK = 0.1
@@ -42,7 +44,7 @@ class Binder:
         self._kube, self._patcher, self._most_queued = kube, Patcher(kube, kinds), most_queued
         shared = (self._send, self._give_up, self._allowance, self._start_senders)
         # The server and etcd batch what is on its way, so the more binds go at once, the less each costs them.
-        self.urgent = Lane("urgent", Window(kube.most_connections - 2 * _TRICKLE), *shared)
+        self.urgent = Lane("urgent", Window(kube.most_connections - _KEPT), *shared)
         self.status = Lane("status", Window(32), *shared)
         self.events = Lane("events", Window(64), *shared)
         self._lanes = (self.urgent, self.status, self.events)
@@ -123,10 +125,10 @@ class Binder:
 
     def _allowance(self, lane: Lane) -> int:
         """No request may wait for a connection: that would use up its time limit, and aiohttp keeps no fair line."""
-        others = self.urgent.sending + self.status.sending + self.events.sending - lane.sending
-        return min(
-            self._urgent_share() if lane is self.urgent else self._share(lane), self._kube.most_connections - others
-        )
+        spare = self._kube.most_connections - self.status.sending - self.events.sending
+        if lane is self.urgent:
+            return min(self._urgent_share(), spare)
+        return min(self._share(lane), spare + lane.sending - max(self.urgent.sending, _KEPT))
 
     def _urgent_share(self) -> int:
         if self.urgent.backlog.size >= _RUSH_SIZE:  # More binds are likely to follow, even if the queue runs dry.

@@ -11,6 +11,9 @@ from berth_workers.kube.paths import object_path
 
 Json = dict[str, Any]
 
+# Above a webhook's default 10 s, so that the server names one that hangs, and it is not taken for an overload.
+_BIND_TIMEOUT = 11.5
+
 
 class Changed(Conflict):
     """The object changed between our read and our write. Doing both again may succeed."""
@@ -26,7 +29,7 @@ async def bind(kube: KubeClient, order: Bind, may_have_landed: bool) -> bool:
     metadata = {"name": pod.key.partition("/")[2], "uid": pod.uid, "resourceVersion": pod.version}
     binding = {"apiVersion": "v1", "kind": "Binding", "metadata": metadata, "target": {"name": order.node}}
     try:
-        await kube.send("POST", object_path("pods", pod.key) + "/binding", binding)
+        await kube.send("POST", object_path("pods", pod.key) + "/binding", binding, timeout=_BIND_TIMEOUT)
     except NotFound:
         return False
     except WebhookDown as error:  # Retried here, one namespace's pods could fill every place for unsettled binds.
