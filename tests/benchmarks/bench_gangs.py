@@ -21,6 +21,9 @@ from tests.support.gangs import BLOCK, CRD_APIS, RACK, composite, gang, group, m
 from tests.support.operators import crds
 from tests.support.processes import start_berth
 
+_TURNS = 3
+"""The median counts: one garbage collection in the API server moves a rate by a fifth."""
+
 
 def quality(trees):
     tally = compare(range(trees))
@@ -87,13 +90,14 @@ def binding(nodes, pods, sizes):
         alike = {"memory": "256Mi", "labels": {"app": "web"}, "scheduler": None}
         pending = [member(f"web-{index}", f"g{index // size}", "100m", **alike) for index in range(pods)]
         backlogs[f"gangs of {size:,}"] = ([group(f"g{index}", size) for index in range(pods // size)], pending)
-    results = {}
-    for name, (groups, pending) in backlogs.items():
+    turns = {name: [] for name in backlogs}
+    for name, (groups, pending) in [*backlogs.items()] * _TURNS:
         with standing(lone) as cluster:
             for crd in crds("berth"):
                 cluster.install_crd(crd)
             cluster.create_all(groups + pending)
-            results[name] = uvloop.run(_drain(BERTH, cluster, lone, None, None, {}))
+            turns[name].append(uvloop.run(_drain(BERTH, cluster, lone, None, None, {})))
+    results = {name: sorted(runs, key=lambda each: each.rate)[_TURNS // 2] for name, runs in turns.items()}
     show("gangs", results)
     for name in list(results)[1:]:
         against(f"{name}: share of lone pods' rate", results[name].rate / results["lone pods"].rate, at_least=0.8)
